@@ -1,0 +1,34 @@
+"""Embedding condensation and the dispersion loss (Liu et al., ICML 2026).
+
+The measure and the losses take any model's hidden states, padded or not::
+
+    out = model(**batch, labels=labels, output_hidden_states=True)
+    mu = condensation(out.hidden_states, batch["attention_mask"])
+    penalty = over_layers(dispersion_loss, out.hidden_states, batch["attention_mask"])
+    (out.loss + 0.1 * penalty).backward()
+
+The chapter's corpus and training loop are in the submodules ``text`` and ``training``.
+"""
+
+from .losses import (
+    angular_distance,
+    decorrelation_loss,
+    dispersion_loss,
+    l2_repel_loss,
+    orthogonalization_loss,
+    over_layers,
+)
+from .measure import condensation, condensation_score, cosine_histogram, mean_cosine
+
+__all__ = [
+    "angular_distance",
+    "condensation",
+    "condensation_score",
+    "cosine_histogram",
+    "decorrelation_loss",
+    "dispersion_loss",
+    "l2_repel_loss",
+    "mean_cosine",
+    "orthogonalization_loss",
+    "over_layers",
+]
