@@ -1,0 +1,1 @@
+"""ICML 2026, Reproduced: the library under the book's chapters."""

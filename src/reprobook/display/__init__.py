@@ -1,0 +1,21 @@
+"""What a chapter shows: figures, tables, listings, sliders, panels and verdicts."""
+
+from reprobook.display.exercises import self_check
+from reprobook.display.figures import COLORS, figure, style
+from reprobook.display.interactive import panel, slider
+from reprobook.display.text import say, source, table
+from reprobook.display.verdicts import show_claims, show_verdicts
+
+__all__ = [
+    "COLORS",
+    "figure",
+    "panel",
+    "say",
+    "self_check",
+    "show_claims",
+    "show_verdicts",
+    "slider",
+    "source",
+    "style",
+    "table",
+]

@@ -1,0 +1,7 @@
+"""Repeated runs, intervals, claims and the result record."""
+
+from reprobook.evidence.claims import Claim, Outcome, judge, mean_interval
+from reprobook.evidence.record import RecordError, read_record
+from reprobook.evidence.study import Study
+
+__all__ = ["Claim", "Outcome", "RecordError", "Study", "judge", "mean_interval", "read_record"]

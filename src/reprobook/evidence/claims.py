@@ -1,0 +1,99 @@
+"""A claim, its interval and its verdict."""
+
+import math
+import re
+import statistics
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import NamedTuple, SupportsFloat
+
+__all__ = ["Claim", "Outcome", "judge", "mean_interval"]
+
+VERDICTS = ("supported", "opposite", "negligible", "inconclusive", "untested")
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What is fixed before a run.
+
+    ``metric`` says what one effect is; larger effects favour the claim. ``threshold`` is what the
+    mean effect must exceed, and ``margin`` the smallest excess that would matter. A ``test`` could
+    fail; a ``check`` shows that the set-up works. ``binary`` marks pass/fail outcomes.
+    """
+
+    id: str
+    statement: str
+    _: KW_ONLY
+    metric: str
+    kind: str = "test"
+    source: str = "paper"
+    unit: str = "seed"
+    binary: bool = False
+    threshold: float = 0.0
+    margin: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9][\w-]*", self.id):
+            raise ValueError(f"a claim's id has only letters, digits, - and _, unlike {self.id!r}")
+        choices = {"kind": ("test", "check"), "source": ("paper", "ours"), "unit": ("seed", "item")}
+        for field, allowed in choices.items():
+            if (value := getattr(self, field)) not in allowed:
+                raise ValueError(f"{self.id}: {field} is {' or '.join(allowed)}, not {value!r}")
+        if not (math.isfinite(self.threshold) and 0 <= self.margin < math.inf):
+            raise ValueError(f"{self.id}: the threshold must be finite, the margin finite and >= 0")
+
+
+class Outcome(NamedTuple):
+    """The mean effect, its 95% interval (``None`` for a single effect) and the verdict."""
+
+    estimate: float
+    interval: tuple[float, float] | None
+    verdict: str
+
+
+def finite_floats(values: Iterable[SupportsFloat], what: str) -> list[float]:
+    try:
+        if isinstance(values, str | dict | set):
+            raise TypeError(f"got a {type(values).__name__}")
+        if (ndim := getattr(values, "ndim", 1)) != 1:
+            raise TypeError(f"got {ndim} dimensions")
+        numbers = [float(value) for value in values]
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{what} must be one number for each unit ({error})") from error
+    if not numbers:
+        raise ValueError(f"{what} are empty")
+    if bad := [i for i, number in enumerate(numbers) if not math.isfinite(number)]:
+        raise ValueError(f"{what} are NaN or infinite at {bad[:10]}: did a run diverge?")
+    return numbers
+
+
+def mean_interval(values: Iterable[SupportsFloat]) -> tuple[float, float, float]:
+    """Return the mean and the ends of its 95% Student t interval (NaN for a single value)."""
+    from scipy.special import stdtrit
+
+    numbers = finite_floats(values, "the values")
+    n, mean = len(numbers), statistics.mean(numbers)
+    if n == 1:
+        return mean, math.nan, math.nan
+    half = float(stdtrit(n - 1, 0.975)) * statistics.stdev(numbers) / math.sqrt(n)
+    return mean, mean - half, mean + half
+
+
+def judge(claim: Claim, effects: Iterable[SupportsFloat]) -> Outcome:
+    """Give the verdict on a claim from one paired effect for each independent unit."""
+    numbers = finite_floats(effects, f"the effects of {claim.id}")
+    if claim.binary and not set(numbers) <= {-1, 0, 1}:
+        raise ValueError(f"{claim.id} is pass/fail, so each effect must be -1, 0 or 1")
+    # One added win and one added loss keep the interval open when nearly all items tie.
+    _, low, high = mean_interval([*numbers, 1, -1] if claim.binary else numbers)
+    if len(numbers) < 5 and len(set(numbers)) == 1:
+        verdict = "inconclusive"
+    elif low > claim.threshold:
+        verdict = "supported"
+    elif high < claim.threshold:
+        verdict = "opposite"
+    elif high < claim.threshold + claim.margin:
+        verdict = "negligible"
+    else:
+        verdict = "inconclusive"
+    return Outcome(statistics.mean(numbers), None if math.isnan(low) else (low, high), verdict)

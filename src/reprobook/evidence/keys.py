@@ -1,0 +1,148 @@
+"""A cache key that changes whenever the code or the values that a run can see change."""
+
+import copyreg
+import hashlib
+import sys
+import types
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+import pandas as pd
+import torch
+
+from reprobook._sources import library_digests, module_file
+
+__all__: list[str] = []
+
+_ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes, range, torch.dtype)
+# Interpreter bookkeeping, and what only says where a definition stands.
+_SKIPPED = {"__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+_SKIPPED |= {"__dataclass_fields__", "__dataclass_params__", "__annotations__", "__annotate_func__"}
+
+
+class Key(NamedTuple):
+    digest: str
+    modules: set[str]  # the library modules whose source went into it
+
+
+def cache_key(value: Any) -> Key:
+    """Hash a value. A function counts with the globals that it reads, and their code in turn."""
+    hasher = _Hasher()
+    return Key(hasher.key(value), hasher.library)
+
+
+def _submodules(module: str, names: list[str]) -> Iterator[str]:
+    """A library module, and those below it that code with these names could reach."""
+    if module_file(module):
+        yield module
+        for name in names:
+            yield from _submodules(f"{module}.{name}", names)
+
+
+def _names(code: types.CodeType) -> set[str]:
+    nested = (_names(c) for c in code.co_consts if isinstance(c, types.CodeType))
+    return set(code.co_names).union(*nested)
+
+
+def _installed_version(module: str) -> str | None:
+    """The version of a module from pip or Python itself; None for the reader's own code."""
+    top = module.partition(".")[0]
+    if top in sys.stdlib_module_names:
+        return sys.version
+    package = sys.modules.get(top)
+    folders = Path(getattr(package, "__file__", None) or "").parts
+    if top != "__main__" and {"site-packages", "dist-packages"} & set(folders):
+        return str(getattr(package, "__version__", ""))
+    return None
+
+
+class _Hasher:
+    def __init__(self) -> None:
+        self.open: list[int] = []  # the containers being hashed, to cut cycles
+        self.versions: dict[str, str | None] = {}
+        self.library: set[str] = set()
+
+    def key(self, value: Any) -> str:
+        if type(value) in _ATOMS:
+            return repr(value)
+        if id(value) in self.open:
+            return f"cycle {self.open.index(id(value))}"
+        self.open.append(id(value))
+        state = hashlib.sha256(type(value).__qualname__.encode())
+        for part in self.parts(value):
+            state.update(self.key(part).encode() + b"\0")
+        self.open.pop()
+        return state.hexdigest()
+
+    def version(self, module: str) -> str | None:
+        if module not in self.versions:
+            digests = library_digests([module])
+            self.library.update(digests)
+            self.versions[module] = repr(digests) if digests else _installed_version(module)
+        return self.versions[module]
+
+    def parts(self, value: Any) -> Iterator[Any]:
+        if isinstance(value, torch.Tensor):
+            dense = value.detach().cpu().to_dense().contiguous().flatten()
+            content = hashlib.sha256(dense.clone().view(torch.uint8).numpy().data).hexdigest()
+            yield value.dtype, tuple(value.shape), str(value.device), value.requires_grad, content
+        elif isinstance(value, np.ndarray | np.generic | pd.DataFrame | pd.Series):
+            yield joblib.hash(value)
+        elif type(value) in (list, tuple):
+            yield from value
+        elif type(value) in (dict, types.MappingProxyType):
+            yield from value.items()
+        elif type(value) in (set, frozenset):
+            yield from sorted(map(self.key, value))
+        elif isinstance(value, types.CodeType):
+            yield value.co_code, value.co_consts, value.co_names, value.co_varnames
+            yield value.co_exceptiontable, value.co_argcount, value.co_kwonlyargcount
+        elif isinstance(value, types.ModuleType):
+            yield value.__name__
+            yield self.version(value.__name__) or self.members(value)
+        elif isinstance(value, type | types.FunctionType):
+            yield from self.definition(value)
+        elif isinstance(value, staticmethod | classmethod):
+            yield value.__func__
+        elif isinstance(value, property):
+            yield value.fget, value.fset
+        else:
+            yield from self.pickled_parts(value)
+
+    def members(self, holder: Any) -> dict[str, Any]:
+        skipped = _SKIPPED | {"__builtins__", "__spec__", "__loader__"}
+        return {name: member for name, member in vars(holder).items() if name not in skipped}
+
+    def definition(self, value: Any) -> Iterator[Any]:
+        yield value.__module__, value.__qualname__
+        if version := self.version(value.__module__ or "builtins"):
+            yield version
+            if "<locals>" not in value.__qualname__:
+                return
+        elif isinstance(value, type):
+            yield value.__bases__, self.members(value)
+        else:
+            names = sorted(_names(value.__code__))
+            read = {name: value.__globals__[name] for name in names if name in value.__globals__}
+            roots = names + [m.__name__ for m in read.values() if isinstance(m, types.ModuleType)]
+            yield value.__code__, read
+            yield [self.version(module) for root in roots for module in _submodules(root, names)]
+        if isinstance(value, types.FunctionType):
+            yield value.__defaults__, value.__kwdefaults__
+            yield [cell.cell_contents for cell in value.__closure__ or ()]
+
+    def pickled_parts(self, value: Any) -> Iterator[Any]:
+        reduce = copyreg.dispatch_table.get(type(value))
+        try:
+            recipe = reduce(value) if reduce else value.__reduce_ex__(4)
+        except TypeError:
+            if hasattr(type(value), "__get__"):
+                return  # a descriptor has no data of its own
+            raise
+        if isinstance(recipe, str):  # known by name, as a built-in or a memoised function is
+            yield recipe, getattr(value, "__wrapped__", None)
+        else:
+            yield [list(part) if isinstance(part, Iterator) else part for part in recipe]

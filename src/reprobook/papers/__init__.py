@@ -1,0 +1,1 @@
+"""One package for each paper: its method, baselines, small model and task."""
