@@ -1,0 +1,85 @@
+"""What the eigenvalues of a mixing matrix say about Decentralized SGD."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import networkx as nx
+import torch
+from torch import Tensor
+
+from reprobook.blocks.gossip import as_mixing_matrix
+
+__all__ = ["Spectrum", "consensus_bound", "fixed_gap_matrix", "spectrum"]
+
+
+class Spectrum(NamedTuple):
+    """The quantities through which a mixing matrix enters the convergence bounds."""
+
+    eigenvalues: Tensor
+    """``[n - 1]``, descending: all but the leading eigenvalue 1."""
+    p: float
+    """The spectral gap, ``1 - max(eigenvalues**2)``."""
+    G: float
+    """The largest ``eigenvalue**2 / (1 - eigenvalue**2)``, which is ``(1 - p) / p``."""
+    Q: float
+    """The sum of those ratios, divided by ``n``."""
+
+
+def spectrum(W: Tensor | nx.Graph) -> Spectrum:
+    """The spectral gap p, G and Q of a mixing matrix ``[n, n]`` or a graph.
+
+    A network that never agrees (a disconnected one, say) has p = 0 and infinite
+    G and Q. A single node has p = 1 and G = Q = 0.
+    """
+    lam = _eigenvalues(W)  # [n - 1], without the leading 1
+    ratio = lam**2 / (1 - lam**2)
+    G = max(ratio.tolist(), default=0.0)
+    Q = float(ratio.sum()) / (len(lam) + 1)
+    return Spectrum(lam, p=1 / (1 + G), G=G, Q=Q)
+
+
+def _eigenvalues(W: Tensor | nx.Graph) -> Tensor:
+    """All but the largest eigenvalue, with those within rounding of 0 or 1 made exact."""
+    matrix = as_mixing_matrix(W)
+    matrix = (matrix + matrix.T) / 2
+    matrix = matrix + torch.diag(1 - matrix.sum(1))  # undo any float32 rounding
+    lam = torch.linalg.eigvalsh(matrix).flip(0)[1:].clamp(-1, 1)
+    return torch.where((lam - lam.round()).abs() < 1e-12, lam.round(), lam)
+
+
+def fixed_gap_matrix(n: int, groups: int, lam: float = 0.99) -> Tensor:
+    """A mixing matrix ``[n, n]`` whose gap does not depend on ``groups``.
+
+    Its eigenvalues are 1, ``lam`` (``groups - 1`` times) and otherwise 0.
+    """
+    if not 2 <= groups <= n or groups != int(groups):
+        raise ValueError(f"groups must be an integer from 2 to n={n}, got {groups}")
+    if not 0 <= lam <= 1:
+        raise ValueError(f"lam must be in [0, 1], got {lam}")
+    group = torch.arange(n) * int(groups) // n
+    together = (group[:, None] == group[None, :]).double()
+    B = together / together.sum(1)  # averages within each group
+    return lam * B + (1 - lam) / n
+
+
+def consensus_bound(
+    quantity: float, p: float, *, lr: float, L: float, sigma2: float, zeta2: float = 0.0
+) -> float:
+    """Lemma 4's bound on the expected consensus error, valid for ``lr <= p / (5 L)``.
+
+    ``quantity`` is Q for the paper's bound, or G for the spectral-gap bound. ``L`` is
+    the smoothness constant; ``sigma2`` and ``zeta2`` bound the variance of the gradient
+    within a node and between nodes. A step size that the lemma does not cover is refused.
+    """
+    if not 0 < p <= 1:
+        raise ValueError(f"the bound needs a spectral gap in (0, 1], got p={p}")
+    if not 0 < L < math.inf:
+        raise ValueError(f"L must be positive and finite, got {L}")
+    for name, value in {"quantity": quantity, "sigma2": sigma2, "zeta2": zeta2}.items():
+        if not 0 <= value < math.inf:
+            raise ValueError(f"{name} must be finite and not negative, got {value}")
+    if not 0 <= lr <= p / (5 * L) * (1 + 1e-9):
+        raise ValueError(f"the bound needs 0 <= lr <= p / (5 L) = {p / (5 * L):.3g}, got {lr}")
+    return 3 * lr**2 * sigma2 * quantity + 24 * lr**2 * zeta2 * (1 - p) / p**2
