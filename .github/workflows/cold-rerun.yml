@@ -1,0 +1,40 @@
+# Every week, with no caches: does the book still install, download and run from nothing?
+name: Cold rerun
+
+on:
+  schedule:
+    - cron: "17 3 * * 1"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  rebuild:
+    runs-on: ubuntu-latest
+    timeout-minutes: 350
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: python make.py build --rerun
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: cold-rerun
+          path: |
+            data/results
+            _build/html
+            _build/failed
+
+  colab-and-installed-use:
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
+      - run: python make.py test --full

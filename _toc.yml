@@ -1,0 +1,22 @@
+format: jb-book
+root: book/index
+parts:
+  - caption: Start here
+    chapters:
+      - file: book/scoreboard
+      - file: book/judging
+      - file: book/primer
+  - caption: Learning together, and forgetting
+    chapters:
+      - file: notebooks/dsgd
+  - caption: The geometry of representations
+    chapters:
+      - file: notebooks/dispersion
+  - caption: Reference
+    chapters:
+      - file: book/teaching
+      - file: data/README
+      - file: book/api
+        sections:
+          - glob: book/api/*
+      - file: book/bibliography

@@ -1,0 +1,1 @@
+"""The course pack: slides, student and instructor notebooks, and assignments."""

@@ -1,0 +1,46 @@
+"""The `course` command."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from reprobook._files import write_whole
+from reprobook.publish.book import Book, BookError, concerning
+from reprobook.publish.chapter import load_chapters
+from reprobook.publish.colab import standalone
+from reprobook.publish.console import tell
+from reprobook.publish.course.deck import write_decks
+from reprobook.publish.course.notebooks import assignment, instructor_copy, student_copy
+from reprobook.publish.edition import Edition
+from reprobook.publish.notebook import dump_notebook, outputs
+from reprobook.publish.repository import Repository
+from reprobook.publish.wheel import write_wheel
+
+__all__: list[str] = []
+
+NBGRADER_CONFIG = 'c = get_config()  # noqa: F821\nc.CourseDirectory.course_id = "reprobook"\n'
+
+
+def write_course(book: Book, slugs: Sequence[str], out: Path) -> int:
+    """Write the chosen chapters' files. Others in the folder, such as submissions, are kept."""
+    chosen, repository = book.slugs(slugs), Repository.of(book)
+    if out.exists() and not out.is_dir():
+        raise BookError(f"--out {out} is a file, and must be a folder")
+    chapters = [chapter for chapter in load_chapters(Edition(book)) if chapter.slug in chosen]
+    files = {}
+    for chapter in chapters:
+        name, copy = f"{chapter.slug}.ipynb", standalone(book, chapter, repository)
+        with concerning(chapter.slug):
+            files[out / "students" / name] = dump_notebook(student_copy(copy))
+            files[out / "instructors" / name] = dump_notebook(instructor_copy(copy))
+            files[out / "assignments" / "source" / chapter.slug / name] = dump_notebook(
+                assignment(chapter)
+            )
+        if not any(outputs(chapter.notebook)):
+            tell(f"{chapter.slug} has not been run, so its slides lack figures; build it first.")
+    if not (config := out / "assignments" / "nbgrader_config.py").exists():
+        files[config] = NBGRADER_CONFIG
+    write_whole(files)
+    write_decks(chapters, out / "slides")
+    write_wheel(book, out)
+    tell(f"Wrote slides/, students/, instructors/ and assignments/ in {book.shown(out)}")
+    return 0

@@ -1,0 +1,1 @@
+"""The website: staged pages, rendered by Jupyter Book."""

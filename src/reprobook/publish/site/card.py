@@ -1,0 +1,81 @@
+"""The card at the top of a chapter: verdicts, fidelity, cost, and ways to run it."""
+
+from collections import Counter
+from html import escape
+
+from reprobook.display.intervals import badge, role
+from reprobook.display.text import plain
+from reprobook.evidence.claims import VERDICTS
+from reprobook.evidence.record import FIDELITIES, Record, failed_checks
+from reprobook.publish.chapter import Chapter
+from reprobook.publish.repository import Repository
+from reprobook.publish.wheel import wheel_name
+
+__all__: list[str] = []
+
+
+def tests(record: Record) -> list[Record]:
+    return [claim for claim in record["claims"] if claim["kind"] == "test"]
+
+
+def tally(claims: list[Record]) -> str:
+    counts = Counter(claim["verdict"] for claim in claims)
+    return " ".join(badge(v, f"{counts[v]} {v}") for v in VERDICTS if counts[v])
+
+
+def _facts(record: Record) -> str:
+    run, checks = record["run"], [c for c in record["claims"] if c["kind"] == "check"]
+    passed = sum(check["verdict"] == "supported" for check in checks)
+    hardware = ", ".join(filter(None, (run["device"], run.get("precision"))))
+    facts = {
+        "Fidelity": f"{record['fidelity']}: {FIDELITIES[record['fidelity']]}",
+        "Data": record["data"],
+        "Set-up checks": f"{passed} of {len(checks)} passed",
+        "Time": f"{run['seconds'] / 60:.1f} minutes ({hardware})",
+        "Memory": f"{run['peak_mb'] / 1024:.1f} GB",
+    }
+    items = (f"<div><dt>{name}</dt><dd>{escape(text)}</dd></div>" for name, text in facts.items())
+    return f"<dl>{''.join(items)}</dl>"
+
+
+def _verdicts(record: Record) -> str:
+    if failed_checks(record["claims"]):
+        return "<p>A check of the set-up failed, so this run gives no verdicts.</p>"
+    items = (
+        f"<li>{badge(claim['verdict'])} <span>{escape(claim['statement'])} <small>({role(claim)}"
+        f"{escape('; ' + claim['reason']) if claim.get('reason') else ''})</small></span></li>"
+        for claim in tests(record)
+    )
+    heading = (
+        '<b>Verdicts at our scale</b> <a href="../book/judging.html">How claims are judged</a>'
+    )
+    return f'<p class="rb-card-title">{heading}</p><ul>{"".join(items)}</ul>'
+
+
+def buttons(chapter: Chapter, repository: Repository, *, slides: bool) -> str:
+    """Only links that work: Colab needs a repository on GitHub, and the wheel is for when pip
+    cannot install from a repository."""
+    links = []
+    if colab := repository.colab_link(chapter.slug):
+        links.append(f'<a href="{escape(colab)}">Open in Colab</a>')
+    links.append(f'<a href="../colab/{chapter.slug}.ipynb" download>Download the notebook</a>')
+    if not repository.requirement:
+        links.append(f'<a href="../colab/{wheel_name()}" download>Download the library (wheel)</a>')
+    if slides:
+        links.append(f'<a href="../slides/{chapter.slug}.html">Lecture slides</a>')
+    return f'<p class="rb-buttons">{"".join(links)}</p>'
+
+
+def card(chapter: Chapter, repository: Repository) -> str:
+    """MyST for the top of the chapter's page."""
+    blocks = []
+    if paper := chapter.details.get("paper"):
+        blocks.append(
+            f"On the paper by {{cite:t}}`{paper}`. {plain(chapter.details.get('summary', ''))}"
+        )
+    if chapter.notice:
+        blocks.append(f":::{{warning}}\n{chapter.notice}\n:::")
+    body = _verdicts(chapter.record) + _facts(chapter.record) if chapter.record else ""
+    body += buttons(chapter, repository, slides=True)
+    blocks.append(f'<div class="rb-card tex2jax_ignore">{" ".join(body.split())}</div>')
+    return "\n\n".join(blocks)

@@ -1,0 +1,66 @@
+"""The `verify` command: the same experiment on other seeds, beside the published verdicts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from reprobook.evidence.record import Record, effect_text, failed_checks
+from reprobook.publish.book import Book, BookError
+from reprobook.publish.console import tell
+from reprobook.publish.edition import Edition
+from reprobook.publish.job import Job, announce, plan_jobs, run_to_folder
+
+__all__: list[str] = []
+
+
+def verify(
+    book: Book, slugs: Sequence[str], seed: int, overrides: Mapping[str, Any], timeout: int | None
+) -> int:
+    """Return 1 if a run or a check fails, or if a verdict flips between supported and opposite."""
+    if "seed" in overrides:
+        raise BookError("give verify its seed with --seed")
+    jobs = plan_jobs(book, slugs, "book", {**overrides, "seed": seed})
+    published = {job.slug: _published(job, seed) for job in jobs}
+    announce(jobs)
+    troubled = False
+    for job in jobs:
+        if Edition(book).why_stale(Job.plan(book, job.slug)):
+            tell(f"{job.slug} is stale, so a difference may come from the code and not the seeds.")
+        try:
+            record = run_to_folder(job, book.build / "verify", timeout)
+            troubled |= not _compare(published[job.slug], record)
+        except BookError as error:
+            tell(str(error), error=True)
+            troubled = True
+    return int(troubled)
+
+
+def _published(job: Job, seed: int) -> Record:
+    if (record := job.published()) is None:
+        raise BookError(f"{job.slug} has no published run to verify; run `reprobook build` first")
+    used = record.get("seeds") or [record["parameters"]["seed"]]
+    if seed <= max(used) and min(used) < seed + len(used):
+        raise BookError(
+            f"{job.slug} was published on seeds {min(used)} to {max(used)}; "
+            f"choose --seed {max(used) + 1} or more"
+        )
+    return record
+
+
+def _compare(published: Record, new: Record) -> bool:
+    if shared := sorted(set(published.get("seeds", [])) & set(new["seeds"])):
+        raise BookError(f"{new['chapter']} reused the published seeds {shared}; raise --seed")
+    before = {claim["id"]: claim for claim in published["claims"]}
+    rows, same, flipped = [("claim", "published", f"from seed {new['seeds'][0]}", "")], 0, False
+    for claim in new["claims"]:
+        old = before.get(claim["id"])
+        verdicts = {claim["verdict"], old and old["verdict"]}
+        flip = verdicts == {"supported", "opposite"}
+        same, flipped = same + (len(verdicts) == 1), flipped or flip
+        mark = "same" if len(verdicts) == 1 else "FLIPPED" if flip else "differs"
+        texts = [f"{c['verdict']} {effect_text(c)}" if c else "absent" for c in (old, claim)]
+        rows.append((claim["id"], texts[0], texts[1], mark))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        tell("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+    tell(f"  {same} of {len(new['claims'])} verdicts agree")
+    return not (flipped or failed_checks(new["claims"]))
