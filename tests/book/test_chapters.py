@@ -1,0 +1,74 @@
+"""What every chapter must satisfy, and a run of each at the quick profile."""
+
+import re
+
+import pytest
+from books import ROOT, SLUGS, read_json, reprobook, snapshot
+
+from reprobook.evidence import Claim, judge, read_record
+from reprobook.evidence.record import PROFILES
+from reprobook.publish.book import Book
+from reprobook.publish.course.exercises import exercises
+from reprobook.publish.job import Job
+from reprobook.publish.notebook import about, code_cells, outputs, read_notebook, tagged, tags
+from reprobook.publish.parameters import declared
+
+pytestmark = pytest.mark.parametrize("slug", SLUGS)
+BOOK = Book(ROOT)
+
+
+def test_it_runs_at_quick_and_publishes_nothing(copy, tmp_path, slug):
+    before = snapshot(copy)
+    reprobook(copy, "run", slug, "--profile", "quick", "--out", tmp_path)
+    record, notebook = (
+        read_record(tmp_path / f"{slug}.json"),
+        read_notebook(tmp_path / f"{slug}.ipynb"),
+    )
+    assert {claim["verdict"] for claim in record["claims"]} == {"untested"}
+    assert any(claim["effects"] for claim in record["claims"])
+    assert not [output.text for output in outputs(notebook) if output.get("name") == "stderr"]
+    assert {"figure", "slider", "panel"} <= {about(o).get("role") for o in outputs(notebook)}
+    assert snapshot(copy) == before
+
+
+def test_its_parameters_are_used_bounded_and_valid_in_every_profile(slug):
+    for profile in PROFILES:
+        job = Job.plan(BOOK, slug, profile)
+        assert job.values["profile"] == profile
+    code = "\n".join(c.source for c in code_cells(job.notebook) if "parameters" not in tags(c))
+    for name, parameter in declared(job.notebook).items():
+        assert re.search(rf"\b{name}\b", code), f"{name} is not used"
+        if type(parameter.default) in (int, float):
+            assert re.search(r"\bin [\[(]|one of", parameter.comment), f"{name} has no range"
+
+
+def test_the_committed_notebook_is_clean_and_described(slug):
+    metadata = read_json(BOOK.notebook(slug))["metadata"]
+    assert not {"widgets", "papermill"} & set(metadata)
+    assert {"summary", "goals", "prerequisites", "download_mb"} <= set(metadata["reprobook"])
+    assert sum(about(o).get("cover", 0) for o in outputs(read_notebook(BOOK.notebook(slug)))) == 1
+
+
+def test_the_published_verdicts_follow_from_their_effects(slug):
+    for claim in read_record(BOOK.record(slug))["claims"]:
+        if claim["verdict"] != "untested":
+            rule = {key: claim[key] for key in ("metric", "binary", "threshold", "margin")}
+            outcome = judge(Claim(claim["id"], claim["statement"], **rule), claim["effects"])
+            assert outcome.verdict == claim["verdict"]
+            assert outcome.interval == pytest.approx(claim["interval"])
+
+
+def test_exercises_need_only_the_setup_and_only_solutions_pass(slug, capsys):
+    notebook = read_notebook(BOOK.notebook(slug))
+    assert exercises(notebook)
+    for exercise in exercises(notebook):
+        name = re.search(r"(?m)^def (\w+)", exercise.stub.source)[1]
+        for attempt, expected in (
+            (exercise.stub.source, "Not attempted"),
+            (f"def {name}(*arguments, **options): return 0.0", "Not yet"),
+            (exercise.solution_code, "Passed"),
+            (exercise.filled("# from here", "# to here"), "Passed"),
+        ):
+            cells = [*(c.source for c in tagged(notebook, "setup")), attempt, exercise.check.source]
+            exec("\n".join(cells), {"__name__": "__main__"})
+            assert capsys.readouterr().out.startswith(expected), name

@@ -1,0 +1,70 @@
+import pytest
+from books import succeed
+
+from reprobook.publish.book import Book, BookError
+from reprobook.publish.chapter import load_chapters
+from reprobook.publish.colab import standalone
+from reprobook.publish.edition import Edition
+from reprobook.publish.notebook import outputs, tagged
+from reprobook.publish.repository import Repository, public_address
+from reprobook.publish.site.card import buttons
+
+
+@pytest.fixture(autouse=True)
+def outside_actions(monkeypatch):
+    monkeypatch.delenv("GITHUB_REPOSITORY", raising=False)
+    monkeypatch.delenv("GITHUB_SERVER_URL", raising=False)
+
+
+@pytest.mark.parametrize(
+    ("remote", "address"),
+    [
+        ("git@example.org:a/b.git", "https://example.org/a/b"),
+        ("ssh://git@example.org:22/a/b.git", "https://example.org/a/b"),
+        ("https://user:secret@example.org/a/b.git/", "https://example.org/a/b"),
+        ("/srv/a/b", None),
+        ("C:\\a\\b", None),
+        ("file:///srv/a", None),
+        ("", None),
+    ],
+)
+def test_a_remote_gives_no_credentials_or_local_paths(remote, address):
+    assert public_address(remote) == address
+
+
+def test_the_setting_comes_before_actions_and_the_remote(book, monkeypatch):
+    assert Repository.of(Book(book)) == Repository()
+    (book / "src" / "reprobook").mkdir(parents=True)
+    author = ("-c", "user.name=test", "-c", "user.email=")
+    succeed("git", "init", "-q", cwd=book)
+    succeed("git", *author, "commit", "--allow-empty", "-m", "Test", cwd=book)
+    succeed("git", "remote", "add", "origin", "git@example.org:a/b.git", cwd=book)
+    commit = succeed("git", "rev-parse", "HEAD", cwd=book).strip()
+    assert Repository.of(Book(book)).requirement == f"git+https://example.org/a/b@{commit}"
+    assert Repository.of(Book(book)).colab_link("one") is None
+    monkeypatch.setenv("GITHUB_REPOSITORY", "OWNER/NAME")
+    link = Repository.of(Book(book)).colab_link("one")
+    assert link.endswith("/github/OWNER/NAME/blob/gh-pages/colab/one.ipynb")
+    (book / "_config.yml").write_text("repository: {url: 'https://example.org/c/d'}")
+    assert Repository.of(Book(book)).address == "https://example.org/c/d"
+    (book / "_config.yml").write_text("repository: {url: nonsense}")
+    with pytest.raises(BookError, match="must be a git address"):
+        Repository.of(Book(book))
+
+
+def test_the_copy_starts_at_class_and_offers_only_what_works(built):
+    (built / "notebooks" / "profiles" / "class.yml").write_text("one:\n  widths: [1]")
+    chapter = load_chapters(Edition(Book(built)))[0]
+    hosted = Repository("https://github.com/OWNER/NAME", "abc")
+    for repository, in_first_cell, offered, absent in (
+        (Repository(), "Upload", ".whl", "Open in Colab"),
+        (hosted, "git+https://github.com/OWNER/NAME@abc", "Open in Colab", ".whl"),
+    ):
+        notebook = standalone(Book(built), chapter, repository)
+        assert in_first_cell in notebook.cells[0].source
+        assert not list(outputs(notebook))
+        (cell,) = tagged(notebook, "parameters")
+        assert "#     widths = [1, 2]\n" in cell.source
+        assert "\nwidths = [1]  #" in cell.source
+        assert offered in buttons(chapter, repository, slides=True)
+        assert absent not in buttons(chapter, repository, slides=True)

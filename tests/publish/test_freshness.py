@@ -1,0 +1,83 @@
+import shutil
+
+import pytest
+from books import PARAMETERS, edit, read_json, snapshot, write_chapter
+
+from reprobook import _sources
+from reprobook.publish.book import Book
+from reprobook.publish.job import Job
+
+
+def test_a_moved_book_with_other_prose_and_line_endings_is_fresh(built, cli, monkeypatch):
+    edit(built, "one", 0, "# Another title")
+    for path in snapshot(built):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    monkeypatch.setenv("REPROBOOK_WORKERS", "7")
+    before = snapshot(built)
+    assert cli("status")[0] == 0
+    assert "Nothing to run" in cli("build")[1]
+    assert snapshot(built) == before
+
+
+def test_a_published_notebook_carries_nothing_of_papermill(built):
+    text = (built / "notebooks" / "one.ipynb").read_text()
+    assert "0 0.5 [1, 2] a = b" in text
+    assert not any(word in text for word in ("papermill", "injected", '"execution"', "moved"))
+    assert read_json(built / "data" / "results" / "one.json")["run"]["peak_mb"] > 10
+
+
+@pytest.mark.parametrize(
+    ("index", "source", "reason"),
+    [(2, "x = 2", "code cells changed"), (1, PARAMETERS.replace("0.5", "1.0"), "parameters")],
+)
+def test_an_edit_makes_only_its_chapter_stale(built, cli, index, source, reason):
+    edit(built, "one", index, source)
+    status, output = cli("status", "--allow-shared")
+    assert status == 1
+    assert reason in output.splitlines()[0]
+    assert output.splitlines()[1].split() == ["two", "fresh"]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "reason"),
+    [
+        ("notebooks/one.ipynb", "0 0.5 [1", "9 0.5 [1", "outputs are not those"),
+        ("notebooks/one.ipynb", '"cells"', '"sells"', "cannot read the notebook"),
+        ("data/results/one.json", '"format": 1', '"format": 2', "its format is 2"),
+        ("data/results/one.json", '"claims"', "", "cannot read the result record"),
+    ],
+)
+def test_tampered_or_damaged_files_are_stale(built, cli, file, old, new, reason):
+    (built / file).write_text((built / file).read_text().replace(old, new))
+    status, output = cli("status")
+    assert status == 1
+    assert reason in output
+
+
+def test_only_the_modules_that_a_chapter_imports_count(book, cli, tmp_path, monkeypatch):
+    library = shutil.copytree(_sources.PACKAGE, tmp_path / "library")
+    monkeypatch.setattr(_sources, "PACKAGE", library)
+    write_chapter(book, "one", "%cd -q .\ndef f():\n    from reprobook.papers import dsgd")
+    assert cli("build", "one")[0] == 0
+
+    def status_after_editing(file, *options):
+        original = (library / file).read_text(encoding="utf-8")
+        (library / file).write_text(f"{original}\n# changed\n", encoding="utf-8")
+        result = cli("status", "one", *options)
+        (library / file).write_text(original, encoding="utf-8")
+        return result
+
+    assert status_after_editing("papers/dispersion/__init__.py")[0] == 0
+    assert status_after_editing("publish/build.py")[0] == 0
+    assert status_after_editing("papers/dsgd/__init__.py", "--allow-shared")[0] == 1
+    assert status_after_editing("blocks/gossip.py")[0] == 1
+    status, output = status_after_editing("blocks/gossip.py", "--allow-shared")
+    assert status == 0
+    assert "reprobook.blocks.gossip changed" in output
+
+
+def test_data_pins_are_in_the_fingerprint(book):
+    write_chapter(book, "one", "from reprobook.data.mnist import mnist_5k")
+    sources = Job.plan(Book(book), "one").sources
+    assert "reprobook.data.mnist" in sources
+    assert "reprobook.data.sotu" not in sources
