@@ -27,6 +27,7 @@ sphinx:
     autodoc_preserve_defaults: true
     bibtex_default_style: plain
     bibtex_reference_style: author_year
+    html_context: {default_mode: auto}
     html_copy_source: false
     html_css_files: [book.css]
     html_favicon: book/assets/favicon.svg
@@ -34,7 +35,6 @@ sphinx:
     mathjax_path: vendor/mathjax/tex-chtml-full.js
     myst_heading_anchors: 3
     nitpick_ignore_regex: [["py:.*", ".*"]] # other libraries' types have no page here
-    numfig: false
     python_use_unqualified_type_names: true
     toc_object_entries_show_parents: hide
     html_theme_options:

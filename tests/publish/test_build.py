@@ -65,7 +65,7 @@ def test_other_chapters_still_run_and_the_next_build_does_what_is_left(book, cli
     status, output = cli("build")
     assert status == 0
     assert "one: ran in" in output
-    assert "two" not in output
+    assert "two:" not in output
     assert not (book / "_build" / "failed" / "one.ipynb").exists()
 
 

@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from reprobook._files import write_whole
 from reprobook._memory import MemoryMeter
-from reprobook._sources import module_file
+from reprobook._sources import IMPORTED_AT, module_file
 from reprobook.blocks.precision import precision
 from reprobook.evidence.keys import cache_key
 
@@ -103,10 +103,10 @@ def _recall(path: Path) -> Run | None:
     return None
 
 
-def _edited_since_start(modules: set[str]) -> bool:
-    """If so, the code that ran may not be the code that was hashed."""
+def _edited(modules: set[str]) -> bool:
+    """If one was edited since the import, the code that ran may not be the code that was hashed."""
     files = filter(None, map(module_file, modules))
-    return any(file.stat().st_mtime > psutil.Process().create_time() + 1 for file in files)
+    return any(file.stat().st_mtime > IMPORTED_AT for file in files)
 
 
 def repeat(
@@ -139,7 +139,7 @@ def repeat(
                 runs[i] = Run(pickle.loads(result), seconds, meter.peak_mb, cached=False)
                 entry = (result, seconds, meter.peak_mb, joblib.hash(result))
                 with suppress(OSError):  # a full disk costs the cache, not the result
-                    if not _edited_since_start(code.modules | keys[i].modules):
+                    if not _edited(code.modules | keys[i].modules):
                         write_whole({paths[i]: pickle.dumps(entry)})
                 progress(len(runs))
     return [runs[i] for i in range(len(jobs))]

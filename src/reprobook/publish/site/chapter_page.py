@@ -86,6 +86,9 @@ def chapter_page(chapter: Chapter, card: str, folder: Path) -> NotebookNode:
     page, cells = _Page(chapter.slug, folder), []
     for cell in copy.deepcopy(chapter.notebook.cells):
         if cell.cell_type == "code":
+            if "setup" in tags(cell):  # a screen of imports should not come before the idea
+                cell.metadata.tags.append("hide-input")
+                cell.metadata.mystnb = {"code_prompt_show": "Show the imports"}
             cells += page.split(cell)
         elif not cells:
             heading, _, opening = cell.source.strip().partition("\n")

@@ -1,4 +1,4 @@
-"""A Sphinx extension, named in `_config.yml`: it drops the scripts of Thebe, which is not used."""
+"""A Sphinx extension, named in `_config.yml`, that turns off two of Jupyter Book's habits."""
 
 from typing import Any
 
@@ -6,10 +6,17 @@ __all__: list[str] = []
 
 
 def _drop_thebe(app: Any, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
+    """Thebe is not used, and its scripts log an error on every page."""
     scripts = context.get("script_files", [])
     scripts[:] = [s for s in scripts if "thebe" not in f"{s.filename}{s.attributes}".lower()]
 
 
+def _no_figure_numbers(app: Any, config: Any) -> None:
+    """Each chapter numbers its own figures, sliders among them."""
+    config.numfig = False
+
+
 def setup(app: Any) -> dict[str, bool]:
+    app.connect("config-inited", _no_figure_numbers, priority=900)
     app.connect("html-page-context", _drop_thebe, priority=900)
     return {"parallel_read_safe": True}
