@@ -34,7 +34,8 @@ def slider(
     if not values:
         raise ValueError("a slider needs at least one value")
     names = [html.escape(f"{v:g}" if isinstance(v, float) else str(v)) for v in values]
-    images, frames = [], []
+    images: list[str] = []
+    frames: list[str] = []
     for value, name in zip(values, names, strict=True):
         images.append(encoded(fig := draw(value), FRAME_DPI))
         frames.append(

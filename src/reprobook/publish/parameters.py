@@ -46,7 +46,7 @@ class Parameter:
         kinds = [type(item) for item in self.default] or [str]
         return [self._check_one(item, float if float in kinds else kinds[0]) for item in value]
 
-    def _check_one(self, given: Any, kind: type) -> Any:
+    def _check_one(self, given: Any, kind: Any) -> Any:
         value = _parse(given, kind) if isinstance(given, str) else given
         if kind is float and type(value) is int:
             value = float(value)

@@ -48,7 +48,7 @@ class Exercise(NamedTuple):
                 "and its solution must define a function of the same name"
             )
         function, lines = solved[0], self.solution_code.splitlines()
-        first = min(node.lineno for node in (function, *function.decorator_list))
+        first = min([function.lineno, *(node.lineno for node in function.decorator_list)])
         has_docstring = ast.get_docstring(function) is not None
         body = lines[function.body[has_docstring].lineno - 1 : function.end_lineno]
         # Imports and helpers move inside, so that the markers hide them too.

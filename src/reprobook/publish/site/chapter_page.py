@@ -83,7 +83,7 @@ class _Page:
 
 def chapter_page(chapter: Chapter, card: str, folder: Path) -> NotebookNode:
     """The notebook that Jupyter Book renders. Its pictures are written to `folder`."""
-    page, cells = _Page(chapter.slug, folder), []
+    page, cells = _Page(chapter.slug, folder), list[NotebookNode]()
     for cell in copy.deepcopy(chapter.notebook.cells):
         if cell.cell_type == "code":
             if "setup" in tags(cell):  # a screen of imports should not come before the idea
