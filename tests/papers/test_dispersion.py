@@ -21,6 +21,7 @@ from reprobook.papers.dispersion import (
     dispersion_loss,
     l2_repel_loss,
     mean_cosine,
+    mean_offset,
     orthogonalization_loss,
     over_layers,
     text,
@@ -92,12 +93,12 @@ def test_tokens_are_never_pooled_across_sequences():
     assert_close(dispersion_loss(z), dispersion_loss(z[:1]))
 
 
-@pytest.mark.parametrize("center", [False, True])
-def test_measure_ignores_padding_and_short_sequences(center):
+def test_measure_ignores_padding_and_short_sequences():
     z, alone = padded()
-    expected = torch.cat([mean_cosine(s - center * s.mean(1, keepdim=True)) for s in alone])
-    assert_close(condensation([z], MASK, center=center)[0], expected.mean())
-    assert_close(mean_cosine(z, MASK)[:4], torch.cat([mean_cosine(s) for s in alone]))
+    expected = torch.cat([mean_cosine(s) for s in alone])
+    assert_close(condensation([z], MASK)[0], expected.mean())
+    assert_close(mean_offset(z, MASK), torch.cat([s[0, 1:] for s in alone]).mean(0))
+    assert_close(mean_cosine(z, MASK)[:4], expected)
     assert mean_cosine(z, MASK)[4:].isnan().all()
 
 

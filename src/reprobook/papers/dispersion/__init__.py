@@ -18,7 +18,7 @@ from .losses import (
     orthogonalization_loss,
     over_layers,
 )
-from .measure import condensation, condensation_score, cosine_histogram, mean_cosine
+from .measure import condensation, condensation_score, cosine_histogram, mean_cosine, mean_offset
 
 __all__ = [
     "angular_distance",
@@ -29,6 +29,7 @@ __all__ = [
     "dispersion_loss",
     "l2_repel_loss",
     "mean_cosine",
+    "mean_offset",
     "orthogonalization_loss",
     "over_layers",
 ]

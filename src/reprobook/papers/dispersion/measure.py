@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ._tokens import check_layers, gram, real_tokens, unit
 
-__all__ = ["condensation", "condensation_score", "cosine_histogram", "mean_cosine"]
+__all__ = ["condensation", "condensation_score", "cosine_histogram", "mean_cosine", "mean_offset"]
 
 
 def mean_cosine(z: Tensor, mask: Tensor | None = None) -> Tensor:
@@ -26,22 +26,17 @@ def mean_cosine(z: Tensor, mask: Tensor | None = None) -> Tensor:
     return mu.masked_fill(n < 2, torch.nan)
 
 
-def condensation(
-    hidden_states: Sequence[Tensor], mask: Tensor | None = None, *, center: bool = False
-) -> Tensor:
+def condensation(hidden_states: Sequence[Tensor], mask: Tensor | None = None) -> Tensor:
     """Mean cosine at each layer, as [layers], from one [B, N, d] tensor per layer.
 
-    Sequences count equally, and those with fewer than two real tokens are left out. ``center``
-    first subtracts each sequence's own mean vector. Time and memory are linear in N.
+    Sequences count equally, and those with fewer than two real tokens are left out. Time and
+    memory are linear in N.
     """
     check_layers(hidden_states)
     mu = []
     for states in hidden_states:
         z, real = _with_pairs(states, mask)
-        n = real.sum(1, keepdim=True)
-        if center:
-            z = (z - (z.sum(1) / n)[:, None]) * real[..., None]
-        mu.append((unit(z).sum(1) / n).square().sum(1).mean())
+        mu.append((unit(z).sum(1) / real.sum(1, keepdim=True)).square().sum(1).mean())
     return torch.stack([value.to(mu[0].device) for value in mu])
 
 
@@ -72,6 +67,16 @@ def cosine_histogram(z: Tensor, mask: Tensor | None = None, *, bins: int = 128) 
     pairs = (real[:, :, None] & real[:, None, :]).triu(1)
     cosines = gram(unit(z.detach()))[pairs].clamp(-1, 1).cpu()
     return torch.histc(cosines, bins, -1, 1) / len(cosines)
+
+
+def mean_offset(z: Tensor, mask: Tensor | None = None) -> Tensor:
+    """The mean token vector [d] of ``z`` [B, N, d], without each sequence's first real token.
+
+    Subtract it from other sequences' states to see how much of the cone is one shared vector.
+    Causal models give their first token a huge norm, which would swamp the mean.
+    """
+    z, real = _with_pairs(z, mask)
+    return z[real & (real.cumsum(1) > 1)].mean(0)
 
 
 def _with_pairs(z: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -69,8 +69,8 @@ def token_stream(split: str, vocabulary: int) -> Tensor:
 
 @cache
 def _encoded(split: str, vocabulary: int) -> Tensor:
-    encode = bpe_tokenizer(vocabulary).encode
-    return torch.cat([torch.tensor(encode(text).ids) for text in documents(split).values()])
+    encodings = bpe_tokenizer(vocabulary).encode_batch_fast(list(documents(split).values()))
+    return torch.cat([torch.tensor(encoding.ids) for encoding in encodings])
 
 
 def last_words(

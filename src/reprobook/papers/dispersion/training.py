@@ -66,22 +66,25 @@ def train(
 ) -> None:
     """Take one AdamW step on ``objective`` for each of ``batches`` [steps, B, N + 1], in place.
 
-    The recipe is the paper's: betas (0.9, 0.95), 20% warm-up, cosine decay and gradients clipped
-    to norm 1, with weight decay 0.1 on the matrices. ``seed`` draws the embedding noise.
+    As in the paper: betas (0.9, 0.95), 20% warm-up, cosine decay, gradients clipped to norm 1
+    and weight decay 0.1. Unlike it, the token table and the output layer learn at ten times
+    ``learning_rate``, which a run of a few hundred steps needs. ``seed`` draws the noise.
     """
     if batches.ndim != 3:
         raise ValueError(f"expected batches of shape [steps, B, N + 1], got {list(batches.shape)}")
     parameters = list(model.parameters())
     device = parameters[0].device
+    inner = [model.position.weight, *model.body.parameters()]
     groups = [
-        {"params": [p for p in parameters if p.ndim > 1], "weight_decay": 0.1},
-        {"params": [p for p in parameters if p.ndim == 1], "weight_decay": 0.0},
+        {"params": [model.embedding.weight, model.head.weight], "gain": 10, "weight_decay": 0.1},
+        {"params": [p for p in inner if p.ndim > 1], "gain": 1, "weight_decay": 0.1},
+        {"params": [p for p in inner if p.ndim == 1], "gain": 1, "weight_decay": 0.0},
     ]
     optimizer = torch.optim.AdamW(groups, lr=learning_rate, betas=(0.9, 0.95), fused=True)
     generator = torch.Generator().manual_seed(seed)
     for step, batch in enumerate(batches.to(device)):
         for group in optimizer.param_groups:
-            group["lr"] = learning_rate * _schedule(step, len(batches))
+            group["lr"] = learning_rate * group["gain"] * _schedule(step, len(batches))
         with autocast(device):
             loss = objective(model, batch, generator, penalty=penalty, noise=noise, teacher=teacher)
         optimizer.zero_grad()
@@ -102,6 +105,7 @@ def _schedule(step: int, steps: int) -> float:
 def count_model(tokens: Tensor, vocabulary: int, order: int) -> Tensor:
     """Log-probabilities [V, V] of the next token given the previous one, counted in ``tokens``.
 
+    ``tokens`` is [T], or [B, T] for separate windows.
     ``order`` 1 is a unigram model with add-one smoothing, whose rows are all alike. ``order`` 2
     is a bigram model that backs off to it with Witten-Bell smoothing.
     """
