@@ -10,6 +10,7 @@ from typing import NamedTuple, SupportsFloat
 __all__ = ["Claim", "Outcome", "judge", "mean_interval"]
 
 VERDICTS = ("supported", "opposite", "negligible", "inconclusive", "untested")
+CHOICES = {"kind": ("test", "check"), "source": ("paper", "ours"), "unit": ("seed", "item")}
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,7 @@ class Claim:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][\w-]*", self.id):
             raise ValueError(f"a claim's id has only letters, digits, - and _, unlike {self.id!r}")
-        choices = {"kind": ("test", "check"), "source": ("paper", "ours"), "unit": ("seed", "item")}
-        for field, allowed in choices.items():
+        for field, allowed in CHOICES.items():
             if (value := getattr(self, field)) not in allowed:
                 raise ValueError(f"{self.id}: {field} is {' or '.join(allowed)}, not {value!r}")
         if not (math.isfinite(self.threshold) and 0 <= self.margin < math.inf):

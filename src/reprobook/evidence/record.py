@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from reprobook._files import find_book, shipped_book
-from reprobook.evidence.claims import VERDICTS
+from reprobook.evidence.claims import CHOICES, VERDICTS
 
 __all__ = ["RecordError", "read_record"]
 
@@ -64,8 +64,9 @@ def read_record(path: str | Path) -> Record:
             raise ValueError(f"it has the unknown fidelity {record['fidelity']!r}")
         for number, claim in enumerate(record["claims"], 1):
             _require(claim, _CLAIM_FIELDS, f"claim {number}")
-            if claim["verdict"] not in VERDICTS:
-                raise ValueError(f"claim {number} has the unknown verdict {claim['verdict']!r}")
+            for field, allowed in (CHOICES | {"verdict": VERDICTS}).items():
+                if claim[field] not in allowed:
+                    raise ValueError(f"claim {number} has the unknown {field} {claim[field]!r}")
     except (OSError, ValueError) as error:
         raise RecordError(f"cannot read the result record {path}: {error}") from error
     return record

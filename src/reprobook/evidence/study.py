@@ -5,9 +5,10 @@ import difflib
 import json
 import os
 import platform
-import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
+from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsFloat, TypeVar
 
@@ -159,7 +160,7 @@ class Study:
         """Return the result record. Under the runner, also hand it over."""
         if waiting := [id for id in self.claims if id not in self._results]:
             raise ValueError(f"declared, but neither judged nor untested: {', '.join(waiting)}")
-        versions = {n: str(sys.modules[n].__version__) for n in PACKAGES if n in sys.modules}
+        versions = {name: metadata.version(name) for name in PACKAGES if find_spec(name)}
         record = {
             "format": FORMAT,
             "chapter": self.chapter,
