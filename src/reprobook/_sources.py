@@ -2,13 +2,10 @@
 
 import ast
 import hashlib
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from reprobook._files import PACKAGE
-
-IMPORTED_AT = time.time()
 
 
 def digest(text: str) -> str:

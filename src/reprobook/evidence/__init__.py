@@ -1,6 +1,5 @@
 """Repeated runs, intervals, claims and the result record."""
 
-import reprobook._sources  # noqa: F401  (notes when the library was imported)
 from reprobook.evidence.claims import Claim, Outcome, judge, mean_interval
 from reprobook.evidence.record import RecordError, read_record
 from reprobook.evidence.study import Study

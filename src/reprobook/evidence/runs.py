@@ -19,9 +19,10 @@ import psutil
 import torch
 from threadpoolctl import threadpool_limits
 
+from reprobook import _IMPORTED_AT
 from reprobook._files import write_whole
 from reprobook._memory import MemoryMeter
-from reprobook._sources import IMPORTED_AT, module_file
+from reprobook._sources import module_file
 from reprobook.blocks.precision import precision
 from reprobook.evidence.keys import cache_key
 
@@ -106,7 +107,7 @@ def _recall(path: Path) -> Run | None:
 def _edited(modules: set[str]) -> bool:
     """If one was edited since the import, the code that ran may not be the code that was hashed."""
     files = filter(None, map(module_file, modules))
-    return any(file.stat().st_mtime > IMPORTED_AT for file in files)
+    return any(file.stat().st_mtime > _IMPORTED_AT for file in files)
 
 
 def repeat(

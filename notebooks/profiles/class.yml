@@ -1,0 +1,9 @@
+# Colab and lectures: the published models with fewer seeds or items, about 2 minutes a chapter.
+dispersion:
+  seeds: 1
+  passages: 2
+  sweep: [10.0]
+dsgd:
+  seeds: 2
+  lenet_rounds: 60
+  held_out: 1000

@@ -1,0 +1,23 @@
+# A GPU, nearer the papers' scale. Not run.
+dispersion:
+  device: cuda
+  seeds: 10
+  passages: 50
+  passage_tokens: 512
+  width: 256
+  layers: 8
+  narrow_mlp: 64
+  middle_mlp: 1024
+  wide_mlp: 4096
+  context: 128
+  steps: 1200
+  learning_rate: 0.001
+  held_out: 1000
+dsgd:
+  device: cuda
+  seeds: 10
+  rounds: 5000
+  lenet_rounds: 10000
+  lenet_batch: 32
+  held_out: 10000
+  lemma_rounds: 3000
