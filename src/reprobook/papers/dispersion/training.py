@@ -14,6 +14,8 @@ from .text import LastWords
 
 __all__ = ["choice_accuracy", "count_model", "objective", "train", "windows"]
 
+_BASE_MLP = 8  # the MLP width whose output matrix learns at the blocks' rate
+
 
 def windows(tokens: Tensor, count: int, context: int, seed: int) -> Tensor:
     """``count`` windows [count, context + 1] of ``tokens`` [T], in an order set by ``seed``.
@@ -68,15 +70,20 @@ def train(
 
     As in the paper: betas (0.9, 0.95), 20% warm-up, cosine decay, gradients clipped to norm 1
     and weight decay 0.1. Unlike it, the token table and the output layer learn at ten times
-    ``learning_rate``, which a run of a few hundred steps needs. ``seed`` draws the noise.
+    ``learning_rate``, which a run of a few hundred steps needs. And an MLP's output matrix learns
+    at a rate inversely proportional to the MLP's width: Adam moves every weight about equally
+    far, so one rate would overdrive a wide MLP. ``seed`` draws the noise.
     """
     if batches.ndim != 3:
         raise ValueError(f"expected batches of shape [steps, B, N + 1], got {list(batches.shape)}")
     parameters = list(model.parameters())
     device = parameters[0].device
-    inner = [model.position.weight, *model.body.parameters()]
+    named = dict(model.body.named_parameters())
+    mlp_out = [named.pop(name) for name in list(named) if name.endswith("mlp_out.weight")]
+    inner = [model.position.weight, *named.values()]
     groups = [
         {"params": [model.embedding.weight, model.head.weight], "gain": 10, "weight_decay": 0.1},
+        {"params": mlp_out, "gain": _BASE_MLP / mlp_out[0].shape[1], "weight_decay": 0.1},
         {"params": [p for p in inner if p.ndim > 1], "gain": 1, "weight_decay": 0.1},
         {"params": [p for p in inner if p.ndim == 1], "gain": 1, "weight_decay": 0.0},
     ]

@@ -58,7 +58,8 @@ def replicate(model: nn.Module | Mapping[str, Tensor], n: int) -> Params:
 def average(x: Params) -> Params:
     """The averaged model, without the node axis, in the form ``load_state_dict`` takes.
 
-    Buffers and frozen parameters are not in it; load with ``strict=False`` if there are any.
+    Buffers, frozen parameters and the second names of tied ones are not in it; load with
+    ``strict=False`` if there are any.
     """
     return {name: value.mean(0) for name, value in x.items()}
 
