@@ -1,5 +1,6 @@
 import json
 import random
+import sys
 import time
 
 import numpy as np
@@ -149,6 +150,18 @@ def key_of(cell):
 )
 def test_the_key_follows_whatever_a_run_can_see(old, new):
     assert key_of(CELL.replace(old, new)).digest != key_of(CELL).digest
+
+
+def test_the_key_sees_through_wraps_and_into_a_readers_module(tmp_path, monkeypatch):
+    wrapped = CELL.replace("@torch.no_grad()", "@functools.wraps(mnist_5k)")
+    assert key_of(wrapped).digest != key_of(wrapped.replace("* s", "/ s")).digest
+    monkeypatch.syspath_prepend(tmp_path)
+    digests = set()
+    for value in ("1", "22"):
+        (tmp_path / "mine.py").write_text(f"def f(): return {value}")
+        digests.add(key_of("def run():\n    import mine\n    return mine.f()").digest)
+        del sys.modules["mine"]
+    assert len(digests) == 2
 
 
 def test_the_key_ignores_the_rest():

@@ -1,4 +1,5 @@
 import shutil
+import uuid
 
 import pytest
 from books import reprobook, small_book
@@ -9,7 +10,12 @@ from reprobook.cli import main
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Run the command in this process, without Sphinx. Returns the status and all output."""
-    monkeypatch.setattr("reprobook.publish.site.render.render_site", lambda edition: None)
+
+    def render(edition):
+        edition.site.mkdir(parents=True, exist_ok=True)
+        (edition.site / uuid.uuid4().hex).touch()
+
+    monkeypatch.setattr("reprobook.publish.site.render.render_site", render)
 
     def run(*arguments):
         status = main(list(map(str, arguments)))

@@ -5,7 +5,10 @@ from books import PARAMETERS, edit, read_json, snapshot, write_chapter
 
 from reprobook import _sources
 from reprobook.publish.book import Book
+from reprobook.publish.chapter import load_chapters
+from reprobook.publish.edition import Edition
 from reprobook.publish.job import Job
+from reprobook.publish.site.overview import gallery, scoreboard, totals
 
 
 def test_a_moved_book_with_other_prose_and_line_endings_is_fresh(built, cli, monkeypatch):
@@ -74,6 +77,21 @@ def test_only_the_modules_that_a_chapter_imports_count(book, cli, tmp_path, monk
     status, output = status_after_editing("blocks/gossip.py", "--allow-shared")
     assert status == 0
     assert "reprobook.blocks.gossip changed" in output
+
+
+def test_outdated_verdicts_are_marked_wherever_they_stand(built, cli, tmp_path):
+    edit(built, "one", 2, "x = 2")
+    assert cli("build", "one", "--profile", "quick")[0] == 0
+    for profile in ("book", "quick"):
+        one, two = load_chapters(Edition(Book(built), profile))
+        assert not two.notice
+        for page in (one.notice, gallery({"": [one]}, tmp_path), totals([one]), scoreboard([one])):
+            assert "The code has changed" in page
+
+
+def test_a_value_for_one_chapter_does_not_stop_the_others_rendering(built):
+    edit(built, "two", 1, PARAMETERS.replace("(0, 1]", "(0, 0.5]"))
+    assert len(load_chapters(Edition(Book(built), "book", {"rate": "0.9"}))) == 2
 
 
 def test_data_pins_are_in_the_fingerprint(book):

@@ -2,6 +2,7 @@ import pytest
 from books import SLUGS, read_json, reprobook, snapshot
 
 from reprobook.publish.book import Book
+from reprobook.publish.shipping import book_files
 
 
 def test_init_copies_the_book_and_never_overwrites(tmp_path, cli):
@@ -18,6 +19,14 @@ def test_init_copies_the_book_and_never_overwrites(tmp_path, cli):
     status, output = cli("init", mine)
     assert status == 1
     assert "is a file" in output
+
+
+def test_stray_files_are_not_shipped(book):
+    shipped = book_files(book)
+    for name in ("notebooks/private.csv", "notebooks/Untitled.ipynb", "book/Untitled.ipynb"):
+        (book / name).touch()
+    assert book_files(book) == shipped
+    assert "notebooks/one.ipynb" in shipped
 
 
 @pytest.mark.parametrize("slug", ["one", "../up", "Two words", "class", "1st"])

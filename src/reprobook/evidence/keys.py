@@ -1,10 +1,13 @@
 """A cache key that changes whenever the code or the values that a run can see change."""
 
 import copyreg
+import dis
 import hashlib
 import sys
 import types
 from collections.abc import Iterator
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,14 +50,29 @@ def _names(code: types.CodeType) -> set[str]:
     return set(code.co_names).union(*nested)
 
 
+def _own_imports(code: types.CodeType) -> Iterator[types.ModuleType]:
+    """The reader's own modules that the code imports as it runs."""
+    for step in dis.get_instructions(code):
+        if isinstance(step.argval, types.CodeType):
+            yield from _own_imports(step.argval)
+        elif step.opname == "IMPORT_NAME":
+            top = step.argval.partition(".")[0]
+            spec = top not in ("", "reprobook", *sys.stdlib_module_names) and find_spec(top)
+            if spec and not _from_pip(spec.origin):
+                yield import_module(step.argval)
+
+
+def _from_pip(file: str | None) -> bool:
+    return bool({"site-packages", "dist-packages"} & set(Path(file or "").parts))
+
+
 def _installed_version(module: str) -> str | None:
     """The version of a module from pip or Python itself; None for the reader's own code."""
     top = module.partition(".")[0]
     if top in sys.stdlib_module_names:
         return sys.version
     package = sys.modules.get(top)
-    folders = Path(getattr(package, "__file__", None) or "").parts
-    if top != "__main__" and {"site-packages", "dist-packages"} & set(folders):
+    if top != "__main__" and _from_pip(getattr(package, "__file__", None)):
         return str(getattr(package, "__version__", ""))
     return None
 
@@ -118,9 +136,12 @@ class _Hasher:
 
     def definition(self, value: Any) -> Iterator[Any]:
         yield value.__module__, value.__qualname__
-        if version := self.version(value.__module__ or "builtins"):
+        module, name = value.__module__, value.__qualname__
+        if isinstance(value, types.FunctionType):  # functools.wraps lends it another's names
+            module, name = value.__globals__.get("__name__"), value.__code__.co_qualname
+        if version := self.version(module or "__main__"):
             yield version
-            if "<locals>" not in value.__qualname__:
+            if "<locals>" not in name:
                 return
         elif isinstance(value, type):
             yield value.__bases__, self.members(value)
@@ -130,6 +151,7 @@ class _Hasher:
             roots = names + [m.__name__ for m in read.values() if isinstance(m, types.ModuleType)]
             yield value.__code__, read
             yield [self.version(module) for root in roots for module in _submodules(root, names)]
+            yield from _own_imports(value.__code__)
         if isinstance(value, types.FunctionType):
             yield value.__defaults__, value.__kwdefaults__
             yield [cell.cell_contents for cell in value.__closure__ or ()]

@@ -7,6 +7,7 @@ import random
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -132,7 +133,10 @@ def repeat(
         with (
             MemoryMeter(include_self=True) as meter,
             joblib.parallel_config("loky", inner_max_num_threads=1),
+            warnings.catch_warnings(),
         ):
+            # joblib replaces a worker that has grown large between two jobs. Nothing is lost.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
             last = time.monotonic()
             pool = joblib.Parallel(workers, batch_size=1, return_as="generator_unordered")
             for i, result in pool(calls):

@@ -75,7 +75,7 @@ class Study:
         self._precision = _precision(device)
         self._results: dict[str, Record] = {}
         self._tables: dict[str, Any] = {}
-        self._seeds = {seed}
+        self._seeds, self._workers = {seed}, 1
         self._started, self._cached_seconds, self._peak_mb = time.monotonic(), 0.0, 0.0
 
     def seeds(self, count: int) -> list[int]:
@@ -100,13 +100,15 @@ class Study:
         The global generators start from the job's ``seed``, if it has one. A finished run is
         cached under a key of the function's code, the globals it reads and the job. Files that
         the function opens are not part of the key: pass their content or its hash in the job.
+        Workers import modules afresh, so they do not see a function that you patch into one.
         """
-        from reprobook.evidence.runs import repeat
+        from reprobook.evidence.runs import repeat, worker_count
 
         jobs = list(jobs)
         cache = run_cache(find_book(), self.chapter, self.profile)
         progress = progress_bar(label, len(jobs))
         runs = repeat(function, jobs, cache=cache, device=self.device, progress=progress)
+        self._workers = worker_count(self.device)
         self._cached_seconds += sum(run.seconds for run in runs if run.cached)
         self._peak_mb = max([self._peak_mb, *(run.peak_mb for run in runs)])
         return [run.value for run in runs]
@@ -174,6 +176,7 @@ class Study:
                 "seconds": round(time.monotonic() - self._started + self._cached_seconds, 1),
                 "cached_seconds": round(self._cached_seconds, 1),
                 "peak_mb": round(self._peak_mb),
+                "workers": self._workers,
                 "device": self.device,
                 "precision": self._precision,
                 "versions": {"python": platform.python_version(), **versions},

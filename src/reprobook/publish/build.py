@@ -80,8 +80,7 @@ def build(
 def _run(edition: Edition, planned: Job, timeout: int | None) -> bool:
     try:
         # Planned again: the notebook may have been edited while earlier chapters ran.
-        overrides = {n: v for n, v in edition.overrides.items() if n in planned.values}
-        job = Job.plan(edition.book, planned.slug, edition.profile, overrides)
+        job = edition.job(planned.slug, planned.values)
         edition.keep(job, job.run(timeout))
     except BookError as error:
         tell(str(error), error=True)

@@ -13,10 +13,11 @@ from reprobook.evidence.record import DEMONSTRATIONS, Record, read_record
 from reprobook.publish.book import Book, BookError, concerning
 from reprobook.publish.edition import Edition
 from reprobook.publish.freshness import fingerprint, sources, why_stale
-from reprobook.publish.job import CELL_TIMEOUT, Job, plan_jobs
+from reprobook.publish.job import CELL_TIMEOUT, Job
 from reprobook.publish.notebook import (
     about,
     dump_notebook,
+    output_digest,
     outputs,
     read_notebook,
     title,
@@ -33,6 +34,7 @@ class Chapter:
     notebook: NotebookNode
     record: Record | None = None  # the one whose verdicts are shown
     notice: str = ""  # in Markdown: how the page falls short of a fresh published run
+    caveat: str = ""  # the part of the notice that must stand wherever the verdicts do
 
     @property
     def details(self) -> dict[str, Any]:
@@ -49,33 +51,45 @@ class Chapter:
 
 def load_chapters(edition: Edition) -> list[Chapter]:
     """Each chapter with this edition's run if it has one, and otherwise the published run."""
-    jobs = plan_jobs(edition.book, (), edition.profile, edition.overrides)
-    return [_load(edition, job) for job in jobs]
+    return [_load(edition, Job.plan(edition.book, slug)) for slug in edition.book.slugs()]
 
 
-def _load(edition: Edition, job: Job) -> Chapter:
-    with concerning(job.slug):
-        name = title(job.notebook)
-    files = edition.aside(job.slug)
-    if not why_stale(job.sources, *files):
-        notebook = with_outputs(job.notebook, read_notebook(files[0]))
+def _own_run(edition: Edition, published: Job) -> Job | None:
+    """The job of a current run that is set aside in this edition's folder."""
+    try:
+        job = edition.job(published.slug, published.values)
+    except BookError:  # values meant for another chapter
+        return None
+    return None if why_stale(job.sources, *edition.aside(job.slug)) else job
+
+
+def _load(edition: Edition, published: Job) -> Chapter:
+    slug, notebook, record = published.slug, published.notebook, published.published()
+    with concerning(slug):
+        name = title(notebook)
+    outdated = record is not None and record["fingerprint"] != fingerprint(published.sources)
+    caveat = "The code has changed since the verdicts were computed." if outdated else ""
+    notice = ""
+    if job := _own_run(edition, published):
+        notebook = with_outputs(notebook, read_notebook(edition.aside(slug)[0]))
         if job.profile in DEMONSTRATIONS:
             notice = (
                 f"The outputs below are a demonstration at the `{job.profile}` profile. "
                 "Any verdicts are those of the published run."
             )
-            return Chapter(job.slug, name, notebook, job.published(), notice)
-        why = "lacked data that it had" if edition.is_published else "has other parameters"
-        notice = f"This is not the published run: it {why}."
-        return Chapter(job.slug, name, notebook, read_record(files[1]), notice)
-    published, notice = Job.plan(job.book, job.slug), ""
-    if not any(outputs(job.notebook)):
-        notice = (
-            f"This chapter has not been run in this copy: `reprobook build {job.slug}` does it."
-        )
-    elif why_stale(published.sources, job.book.notebook(job.slug), job.book.record(job.slug)):
-        notice = "The code has changed since these results were computed."
-    return Chapter(job.slug, name, job.notebook, job.published(), notice)
+        else:
+            why = (
+                "could not test all that it did" if edition.is_published else "has other parameters"
+            )
+            record, caveat = (
+                read_record(edition.aside(slug)[1]),
+                f"This is not the published run: it {why}.",
+            )
+    elif not any(outputs(notebook)):
+        notice = f"This chapter has not been run in this copy: `reprobook build {slug}` does it."
+    elif record is None or record.get("outputs") != output_digest(notebook):
+        notice = "The outputs below are not those of the recorded run."
+    return Chapter(slug, name, notebook, record, f"{notice} {caveat}".strip(), caveat)
 
 
 def load_lesson(book: Book, path: Path) -> Chapter:

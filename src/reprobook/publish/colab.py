@@ -25,42 +25,49 @@ import subprocess
 import sys
 import tempfile
 
-
-def install(library, needs):
-    names = (package.metadata.get("Name") for package in importlib.metadata.distributions())
-    have = {name.lower().replace("_", "-") for name in names if name}
-    pip = [sys.executable, "-m", "pip", "install", "--quiet"]
-    with tempfile.TemporaryDirectory() as folder:
-        fixed = pathlib.Path(folder, "installed.txt")
-        fixed.write_text("\\n".join(f"{name}=={importlib.metadata.version(name)}" for name in have))
-        missing = [name + versions for name, versions in needs.items() if name not in have]
-        steps = [["--constraint", str(fixed), *missing]] if missing else []
-        if "reprobook" in have:
-            print("Using the reprobook that is already installed.")
-        else:
-            steps.insert(0, ["--no-deps", library()])
-        for step in steps:
-            done = subprocess.run(pip + step, capture_output=True, text=True)
-            if done.returncode:
-                raise RuntimeError(f"pip failed:\\n{done.stderr}")
-    importlib.invalidate_caches()
-
-
-def library():
-$library
-
-
-install(
-    library,
-    needs={
+NEEDS = {
 $needs
-    },
-)""")
-FIND_WHEEL = """\
-    for wheel in (pathlib.Path("{name}"), pathlib.Path("..", "{name}")):
-        if wheel.is_file():
-            return str(wheel)
-    raise FileNotFoundError("Upload {name} beside this notebook, then run this cell again.")"""
+}
+
+
+def pip(*arguments):
+    command = [sys.executable, "-m", "pip", "install", "--quiet", *arguments]
+    if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+        raise RuntimeError(f"pip failed:\\n{done.stderr}")
+
+
+def install():
+    names = (package.metadata.get("Name") for package in importlib.metadata.distributions())
+    have = {n.lower().replace("_", "-"): importlib.metadata.version(n) for n in names if n}
+    origin = ""
+    if "reprobook" in have:
+        origin = importlib.metadata.distribution("reprobook").read_text("direct_url.json") or ""
+    if '"editable"' not in origin:  # a developer's checkout is left alone
+$library
+    if missing := [f"{name}>={low}" for name, low in NEEDS.items() if name not in have]:
+        with tempfile.TemporaryDirectory() as folder:
+            fixed = pathlib.Path(folder, "installed.txt")
+            fixed.write_text("\\n".join(f"{name}=={version}" for name, version in have.items()))
+            pip("--constraint", str(fixed), *missing)
+    importlib.invalidate_caches()
+    from packaging.version import Version
+
+    for name, low in NEEDS.items():
+        if Version(have.get(name, low)) < Version(low):
+            print(f"The book needs {name} {low} or later, and {have[name]} is installed.")
+
+
+install()""")
+FROM_GIT = """\
+        if {commit!r} not in origin:
+            pip("--no-deps", "--force-reinstall", {requirement!r})"""
+FROM_WHEEL = """\
+        wheel = {name!r}
+        found = [path for path in (wheel, f"../{{wheel}}") if pathlib.Path(path).is_file()]
+        if found:
+            pip("--no-deps", "--force-reinstall", found[0])
+        elif "reprobook" not in have:
+            raise FileNotFoundError(f"Upload {{wheel}} beside this notebook and run this again.")"""
 
 
 def _comment(*sentences: str) -> str:
@@ -70,27 +77,28 @@ def _comment(*sentences: str) -> str:
     )
 
 
-def install_cell(
-    chapter: Chapter, repository: Repository, *, downloads: bool = True
-) -> NotebookNode:
+def install_cell(chapter: Chapter, repository: Repository) -> NotebookNode:
     if repository.requirement:
-        upload, library = "", f"    return {repository.requirement!r}"
+        upload, library = (
+            "",
+            FROM_GIT.format(commit=repository.commit, requirement=repository.requirement),
+        )
     else:
-        library = FIND_WHEEL.format(name=wheel_name())
+        library = FROM_WHEEL.format(name=wheel_name())
         upload = (
             f"First download {wheel_name()} from the page where you got this notebook, and put it "
             "beside the notebook. In Colab: open Files in the left bar and choose Upload."
         )
-    megabytes = chapter.details.get("download_mb", 0) * downloads
+    megabytes = chapter.details.get("download_mb", 0)
     explanation = _comment(
         upload,
         "This cell installs the book's library and any package that is missing.",
-        "It changes no installed package and needs no restart.",
+        "It changes no other package and needs no restart.",
         f"The chapter then downloads about {megabytes:,} MB of data and models."
         if megabytes
         else "Nothing else is downloaded.",
     )
-    needs = "\n".join(f"        {n!r}: {v!r}," for n, v in requirements(chapter.slug).items())
+    needs = "\n".join(f"    {n!r}: {v!r}," for n, v in requirements(chapter.slug).items())
     source = INSTALL.substitute(explanation=explanation, library=library, needs=needs)
     return nbformat.v4.new_code_cell(source, id="install", metadata={"tags": ["install"]})
 

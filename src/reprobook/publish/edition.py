@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -40,6 +40,11 @@ class Edition:
     def site(self) -> Path:
         return (self.book.build if self.is_published else self.folder) / "html"
 
+    def job(self, slug: str, declared: Container[str]) -> Job:
+        """Plan a chapter's run, with those of the overrides that it declares."""
+        overrides = {name: value for name, value in self.overrides.items() if name in declared}
+        return Job.plan(self.book, slug, self.profile, overrides)
+
     def aside(self, slug: str) -> tuple[Path, Path]:
         return self.folder / f"{slug}.ipynb", self.folder / f"{slug}.json"
 
@@ -76,8 +81,10 @@ class Edition:
             result.write(*aside)
             tell(
                 f"  not published, since it could not test {', '.join(lost)} and the published "
-                f"run did. The site shows this run, which is {self.book.shown(aside[0])}"
+                f"run did. The site shows this run, and the next build tries again. To give up "
+                f"those claims for good, delete {self.book.shown(self.book.record(job.slug))}"
             )
+            return
         else:
             self._publish(job, result)
         self._marker(job.slug).unlink(missing_ok=True)

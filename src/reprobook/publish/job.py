@@ -179,7 +179,7 @@ def announce(jobs: Sequence[Job], why: Mapping[str, str] = {}) -> None:
     """Say what will run, and for how long."""
     seconds = [job.expected_seconds() for job in jobs]
     total = sum(filter(None, seconds))
-    expected = f"about {total / 60:.1f} min on two cores" if all(seconds) else "time unknown"
+    expected = f"about {total / 60:.1f} min" if all(seconds) else "time unknown"
     tell(f"To run at the {jobs[0].profile} profile ({expected}):")
     for job, its_seconds in zip(jobs, seconds, strict=True):
         minutes = f"{its_seconds / 60:4.1f} min" if its_seconds else ""

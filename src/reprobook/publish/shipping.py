@@ -1,12 +1,21 @@
 """The files of a book that travel in the wheel. Standard library only: the build hook runs it."""
 
 import json
+import re
 from pathlib import Path
 
 __all__: list[str] = []
 
-SHIPPED = ("_config.yml", "_toc.yml", "LICENSE", "README.md")
-SHIPPED_FOLDERS = ("book", "docs", "notebooks", "data/results")
+# Named kinds only: the wheel is published, and a data file saved beside a notebook must not be.
+SHIPPED = ("_config.yml", "_toc.yml", "LICENSE", "README.md", "data/README.md", "docs/*.md")
+SHIPPED += ("notebooks/profiles/*.yml", "book/*.md", "book/*.bib", "book/assets/**/[!.]*")
+
+
+def listed_notebooks(root: Path, folder: str) -> list[Path]:
+    """The notebooks of a folder that the table of contents names."""
+    toc = (root / "_toc.yml").read_text(encoding="utf-8")
+    names = re.findall(rf"(?m)^[^#\n]*file:\s*['\"]?{folder}/([\w-]+)", toc)
+    return [path for name in names if (path := root / folder / f"{name}.ipynb").is_file()]
 
 
 def _without_outputs(content: bytes) -> bytes:
@@ -19,13 +28,12 @@ def _without_outputs(content: bytes) -> bytes:
 
 def book_files(root: Path) -> dict[str, bytes]:
     """By relative path. The records stay, so that a demonstration can show published verdicts."""
-    paths = [root / name for name in (*SHIPPED, "data/README.md")]
-    paths += [path for name in SHIPPED_FOLDERS for path in sorted((root / name).rglob("*"))]
+    chapters = listed_notebooks(root, "notebooks")
+    paths = [path for pattern in SHIPPED for path in sorted(root.glob(pattern))]
+    paths += [root / "data" / "results" / f"{chapter.stem}.json" for chapter in chapters]
     files = {}
-    for path in filter(Path.is_file, paths):
-        relative = path.relative_to(root)
-        if not any(part.startswith((".", "__")) for part in relative.parts):
-            content = path.read_bytes()
-            notebook = path.suffix == ".ipynb"
-            files[relative.as_posix()] = _without_outputs(content) if notebook else content
+    for path in filter(Path.is_file, paths + chapters + listed_notebooks(root, "book")):
+        content = path.read_bytes()
+        name = path.relative_to(root).as_posix()
+        files[name] = _without_outputs(content) if path.suffix == ".ipynb" else content
     return files

@@ -35,7 +35,9 @@ def write_wheel(book: Book, folder: Path) -> None:
 
 
 def requirements(slug: str) -> dict[str, str]:
-    """Version ranges by package name: the library's, and those of the extra named `slug`."""
+    """Lowest versions by package name, for the library and the extra named `slug`."""
     listed = map(Requirement, metadata.requires("reprobook") or [])
     needed = (r for r in listed if r.marker is None or r.marker.evaluate({"extra": slug}))
-    return {r.name: str(r.specifier) for r in needed}
+    return {
+        r.name: next((s.version for s in r.specifier if s.operator == ">="), "0") for r in needed
+    }

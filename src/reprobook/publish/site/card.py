@@ -26,7 +26,8 @@ def tally(claims: list[Record]) -> str:
 def _facts(record: Record) -> str:
     run, checks = record["run"], [c for c in record["claims"] if c["kind"] == "check"]
     passed = sum(check["verdict"] == "supported" for check in checks)
-    hardware = ", ".join(filter(None, (run["device"], run.get("precision"))))
+    workers = f"{run['workers']} workers" if run.get("workers", 1) > 1 else ""
+    hardware = ", ".join(filter(None, (run["device"], workers, run.get("precision"))))
     facts = {
         "Fidelity": f"{record['fidelity']}: {FIDELITIES[record['fidelity']]}",
         "Data": record["data"],

@@ -31,7 +31,7 @@ def gallery(parts: Mapping[str, Sequence[Chapter]], assets: Path) -> str:
                 )
             verdicts = "Not run yet."
             if record:
-                scale = f"At our scale; fidelity: {record['fidelity']}."
+                scale = f"At our scale; fidelity: {record['fidelity']}. {chapter.caveat}"
                 verdicts = f"{tally(tests(record))} <small>{scale}</small>"
             tiles.append(
                 f'<a class="rb-tile" href="../notebooks/{chapter.slug}.html">{picture}'
@@ -56,6 +56,7 @@ def totals(chapters: Sequence[Chapter]) -> str:
         "threshold, one test in twenty still comes out `supported` or `opposite`: that would be "
         f"about {judged / 20:.1f} of these {judged}. The intervals are not corrected for this. "
         "Checks of the set-up are listed below and not counted here."
+        + "".join(f"\n\n**{c.title}:** {c.caveat}" for c in chapters if c.caveat)
     )
 
 

@@ -19,6 +19,7 @@ from reprobook.publish.edition import Edition
 from reprobook.publish.folders import copy_vendored, replace_folder
 from reprobook.publish.notebook import dump_notebook
 from reprobook.publish.repository import Repository
+from reprobook.publish.shipping import listed_notebooks
 from reprobook.publish.site import overview
 from reprobook.publish.site.api import api_pages
 from reprobook.publish.site.card import buttons, card
@@ -34,7 +35,7 @@ def render_site(edition: Edition) -> None:
     """The caller holds the build lock. If anything fails, the old site stays as it is."""
     book, stages = edition.book, edition.book.build / ".stages"
     chapters, repository = load_chapters(edition), Repository.of(edition.book)
-    lessons = [load_lesson(book, path) for path in sorted(book.root.glob("book/*.ipynb"))]
+    lessons = [load_lesson(book, path) for path in listed_notebooks(book.root, "book")]
     if repository.uncommitted:
         tell("  The Colab copies install the last commit, which lacks your uncommitted changes.")
     stage = stages / uuid.uuid4().hex[:8]  # a killed build's renderer may still write to its own
