@@ -7,8 +7,8 @@ from pathlib import Path
 __all__: list[str] = []
 
 # Named kinds only: the wheel is published, and a data file saved beside a notebook must not be.
-SHIPPED = ("_config.yml", "_toc.yml", "LICENSE", "README.md", "data/README.md", "docs/*.md")
-SHIPPED += ("notebooks/profiles/*.yml", "book/*.md", "book/*.bib", "book/assets/**/[!.]*")
+SHIPPED = ["_config.yml", "_toc.yml", "LICENSE", "README.md", "data/README.md", "docs/*.md"]
+SHIPPED += ["notebooks/profiles/*.yml", "book/*.md", "book/*.bib", "book/assets/**/[!.]*"]
 
 
 def listed_notebooks(root: Path, folder: str) -> list[Path]:
