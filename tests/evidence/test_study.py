@@ -171,3 +171,12 @@ def test_the_key_ignores_the_rest():
     assert "reprobook.data.sotu" not in key.modules
     inside = "def run():\n    from reprobook.data import sotu"
     assert "reprobook.data.sotu" in key_of(inside).modules
+
+
+@pytest.mark.parametrize(("margin", "small"), [(0.0, False), (2.0, False), (3.0, True)])
+def test_a_supported_effect_inside_its_margin_is_called_small(margin, small):
+    made = Study("demo", fidelity="described", data="real")
+    made.declare(Claim("gain", "Gains.", metric="m", margin=margin))
+    made.judge("gain", [1, 2, 1.5])  # the interval is [0.26, 2.74]
+    assert made.verdict("gain").startswith("**supported**")
+    assert ("too small to matter" in made.verdict("gain")) == small

@@ -2,7 +2,7 @@
 
 import html
 
-from reprobook.evidence.record import Record, effect_text
+from reprobook.evidence.record import Record, effect_text, within_margin
 
 __all__: list[str] = []
 
@@ -15,6 +15,7 @@ VERDICT_COLORS = {
     "untested": "#6B7280",
 }
 WIDTH, PAD, MOST_DOTS = 220, 10, 60
+SMALL = "too small to matter"
 LEGEND = (
     "Each claim has its own axis, and further right favours it. The bar is the 95% interval of the "
     "mean effect and the small dots are single units. The dashed line is the threshold, and the "
@@ -74,6 +75,7 @@ def verdict_table(claims: list[Record]) -> str:
     for claim in claims:
         units = len(claim["effects"])
         numbers = f"{effect_text(claim)}, {units} {claim['unit']}{'s' * (units != 1)}"
+        numbers += f"; {SMALL}" * within_margin(claim)
         detail = claim.get("reason") if claim["verdict"] == "untested" else numbers
         rows.append(
             f'<tr><td style="text-align:left">{html.escape(claim["statement"])}<br><small>'

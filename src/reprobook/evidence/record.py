@@ -97,5 +97,16 @@ def effect_text(claim: Record) -> str:
     """The mean effect and its interval, to three digits: "0.27 [0.251, 0.289]"."""
     if claim["estimate"] is None:
         return "–"
-    ends = " [{:.3g}, {:.3g}]".format(*claim["interval"]) if claim["interval"] else ""
-    return f"{claim['estimate']:.3g}{ends}".replace("-", "−")
+    estimate, ends = claim["estimate"], ""
+    if claim["interval"]:
+        low, high = claim["interval"]
+        ends = f" [{low:.3g}, {high:.3g}]"
+        if abs(estimate) < 1e-4 * (high - low):  # rounding error of effects that cancel
+            estimate = 0
+    return f"{estimate:.3g}{ends}".replace("-", "−")
+
+
+def within_margin(claim: Record) -> bool:
+    """Whether a supported effect is, over its whole interval, too small to matter."""
+    edge = claim["threshold"] + claim["margin"]
+    return bool(claim["verdict"] == "supported" and claim["interval"][1] < edge)

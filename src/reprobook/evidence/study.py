@@ -26,6 +26,7 @@ from reprobook.evidence.record import (
     effect_text,
     failed_checks,
     published_record,
+    within_margin,
 )
 
 if TYPE_CHECKING:
@@ -156,6 +157,8 @@ class Study:
             return "**not judged** (this run is a demonstration, and there is no published one)"
         if claim["verdict"] == "untested":
             return f"**untested** ({claim['reason']})"
+        if within_margin(claim):
+            where += ", but too small to matter by the claim's own margin"
         return f"**{claim['verdict']}** {where} (effect and 95% interval: {effect_text(claim)})"
 
     def finish(self) -> Record:

@@ -3,10 +3,10 @@
 from collections import Counter
 from html import escape
 
-from reprobook.display.intervals import badge, role
+from reprobook.display.intervals import SMALL, badge, role
 from reprobook.display.text import plain
 from reprobook.evidence.claims import VERDICTS
-from reprobook.evidence.record import FIDELITIES, Record, failed_checks
+from reprobook.evidence.record import FIDELITIES, Record, failed_checks, within_margin
 from reprobook.publish.chapter import Chapter
 from reprobook.publish.repository import Repository
 from reprobook.publish.wheel import wheel_name
@@ -44,6 +44,7 @@ def _verdicts(record: Record) -> str:
         return "<p>A check of the set-up failed, so this run gives no verdicts.</p>"
     items = (
         f"<li>{badge(claim['verdict'])} <span>{escape(claim['statement'])} <small>({role(claim)}"
+        f"{f'; {SMALL}' * within_margin(claim)}"
         f"{escape('; ' + claim['reason']) if claim.get('reason') else ''})</small></span></li>"
         for claim in tests(record)
     )
