@@ -20,20 +20,25 @@ from reprobook.publish.notebook import about, tags
 __all__: list[str] = []
 
 MOST_SLIDES = 25
-WORDS_A_SLIDE = 85
+WORDS_A_SLIDE, WORDS_A_POINT = 125, 22
 CLAIMS_A_SLIDE, VERDICTS_A_SLIDE, LONGEST_LISTING, LONGEST_TABLE = 8, 5, 22, 9
 # When there are too many, the slides of least worth go. Each kind starts from the first number,
 # and loses the second with every slide of that kind.
 WORTH = {
     "fixed": (1000, 0),
-    "figure": (100, 7),
-    "maths": (90, 9),
-    "source": (80, 25),
+    "result": (100, 3),
+    "maths": (100, 3),
+    "figure": (98, 14),
+    "set-up": (92, 10),
+    "source": (86, 25),
     "text": (62, 4),
     "table": (55, 15),
 }
 _SENTENCE_END = re.compile(
     r"(?<!\bal)(?<!\be\.g)(?<!\bi\.e)(?<!\bEq)(?<!\b[A-Z])[.?!][)*\"”]*(?= [A-Z$`*(\[])"
+)
+_ABOUT_THE_PAGE = re.compile(
+    r"\b(below|table|listing|cell|next figure|this chapter|the code)\b|:$", re.IGNORECASE
 )
 
 
@@ -51,6 +56,16 @@ def sentences(paragraph: str) -> list[str]:
     masked = re.sub(r"\$[^$]+\$|`[^`]+`|\*\*[^*]+\*\*", lambda m: "$" * len(m[0]), text)
     ends = [0, *(match.end() for match in _SENTENCE_END.finditer(masked)), len(text)]
     return [text[start:end].strip() for start, end in pairwise(ends)]
+
+
+def _point(paragraph: str, words: int) -> list[str]:
+    """The opening sentences, until they reach `words` or turn to the page itself."""
+    chosen: list[str] = []
+    for sentence in sentences(paragraph):
+        if _ABOUT_THE_PAGE.search(sentence) or len(" ".join(chosen).split()) >= words:
+            break
+        chosen.append(sentence)
+    return chosen
 
 
 def _blocks(markdown: str) -> Iterator[str]:
@@ -84,6 +99,7 @@ class _Outline:
         self.record, self.slides = chapter.record, list[Slide]()
         self.section = self.heading = "The problem"
         self.open: Slide | None = None  # the text slide that is being filled
+        self.judged = False  # whether the verdicts have been shown
 
     def add(self, slide: Slide) -> None:
         self.slides.append(slide)
@@ -99,7 +115,8 @@ class _Outline:
         if self.open is None or (used + len(block.split()) > room and not block.startswith("$$")):
             first = self.heading not in [slide.title for slide in self.slides]
             fixed = first and (closing or not self.slides or "limits" in self.heading.lower())
-            self.add(Slide("fixed" if fixed else "text", self.heading))
+            kind = "set-up" if "experiment" in self.section.lower() else "text"
+            self.add(Slide("fixed" if fixed else kind, self.heading))
             self.open = self.slides[-1]
         self.open.blocks.append(block)
         return self.open
@@ -112,17 +129,28 @@ class _Outline:
                     self.section = heading[2] if len(heading[1]) == 2 else self.section
             elif block.startswith("$$"):
                 slide = self.write(block)
-                slide.kind = "maths" if slide.kind == "text" else slide.kind
+                slide.kind = slide.kind if slide.kind == "fixed" else "maths"
             elif re.match(r"([-*]|\d+\.) ", block):
                 for item in re.split(r"(?m)^(?:[-*]|\d+\.) ", block)[1:]:
                     whole = self.section == "Discussion"
                     self.write("- " + " ".join(sentences(item)[: None if whole else 1]))
             elif re.match(r"[A-Z$`*]", block) and self.section != "Exercises":
-                parts, leads_in = sentences(block), following.startswith("$$")
-                # The last sentence introduces an equation; a first one that ends in a colon, code.
-                chosen = dict.fromkeys([parts[0], parts[-1]] if leads_in else [parts[0]])
-                if leads_in or not parts[0].endswith(":"):
-                    self.write("- " + " ".join(chosen), more_follows=leads_in)
+                self.paragraph(block, leads_in=following.startswith("$$"))
+
+    def paragraph(self, text: str, *, leads_in: bool) -> None:
+        if leads_in:  # to an equation, which the last sentences explain
+            parts = sentences(text)
+            short = len(text.split()) <= 3 * WORDS_A_POINT
+            self.write("- " + " ".join(parts if short else parts[-2:]), more_follows=True)
+        elif self.heading == "The problem":
+            self.write("- " + " ".join(_point(text, 30) or sentences(text)[:1]))
+        elif "limits" in self.heading.lower():
+            for sentence in _point(text, WORDS_A_SLIDE) if self.judged else []:
+                self.write(f"- {sentence}")
+        elif self.open and self.open.kind == "maths" and self.open.blocks[-1].startswith("- "):
+            return  # one remark after an equation is enough
+        elif point := _point(text, 1 if self.section == "The idea" else WORDS_A_POINT):
+            self.write("- " + " ".join(point))
 
     def prompt(self, markdown: str) -> None:
         if heading := re.search(r"(?m)^#+ (.*)", markdown):
@@ -137,7 +165,9 @@ class _Outline:
             case "figure":
                 image = "data:image/png;base64," + "".join(data["image/png"].split())
                 picture = f'<div><img src="{image}" alt="{escape(details.alt)}"></div>'
-                self.add(Slide("figure", self.heading, [picture, details.caption], "picture"))
+                first = ("result", self.heading) not in [(s.kind, s.title) for s in self.slides]
+                kind = "result" if self.section == "Results" and first else "figure"
+                self.add(Slide(kind, self.heading, [picture, details.caption], "picture"))
             case "slider":
                 self.add(
                     Slide("fixed", self.heading, [data["text/html"], details.caption], "picture")
@@ -156,13 +186,14 @@ class _Outline:
                 if body.count("\n") - 1 <= LONGEST_TABLE and len(body.split()) < 300:
                     self.add(Slide("table", self.heading, [body, details.caption], "table"))
             case "claims":
-                for page in _in_even_pages(
-                    [c for c in claims if c["kind"] == "test"], CLAIMS_A_SLIDE
-                ):
+                tests = [c for c in claims if c["kind"] == "test"]
+                papers = [c for c in tests if c["source"] == "paper"]
+                asked = papers if papers and len(tests) > CLAIMS_A_SLIDE else tests
+                for page in _in_even_pages(asked, CLAIMS_A_SLIDE):
                     items = [f"- {plain(c['statement'])} *({role(c)})*" for c in page]
                     self.add(Slide("fixed", "The claims: which will hold?", items))
             case "verdicts" if self.record:
-                fidelity = self.record["fidelity"]
+                self.judged, fidelity = True, self.record["fidelity"]
                 note = f"Fidelity is *{fidelity}*: {FIDELITIES[fidelity]}. "
                 note += "The dashed line is the threshold; further right favours the claim."
                 for page in _in_even_pages(
@@ -187,7 +218,7 @@ def outline(chapter: Chapter) -> list[Slide]:
     slides = [Slide("fixed", chapter.title, opening, "opening")]
     if goals := [f"- {plain(goal)}" for goal in details.get("goals", [])]:
         slides.append(Slide("fixed", "By the end you can", goals))
-    slides += [s for s in found.slides if s.kind != "text" or len(s.blocks) > 1]
+    slides += [s for s in found.slides if s.kind not in ("text", "set-up") or s.blocks[1:]]
     seen: Counter[str] = Counter()
     worth = []
     for slide in slides:
