@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -43,9 +44,11 @@ def python(tmp_path_factory):
     folder = tmp_path_factory.mktemp("colab") / "env"
     if not (conda := shutil.which("micromamba") or shutil.which("conda")):
         pytest.fail("imitating Colab needs micromamba or conda, for Python 3.13 and a CPU torch")
-    wanted = ("python=3.13", "pip", TORCH.replace("torch==", "pytorch-cpu="))
-    options = ("--yes", "--quiet", "--override-channels", "--channel", "conda-forge")
-    succeed(conda, "create", *options, "--prefix", folder, *wanted, cwd=folder.parent)
+    create = [conda, "create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]
+    create += ["--prefix", folder, "python=3.13", "pip"]
+    major, minor = map(int, TORCH.removeprefix("torch==").split(".")[:2])
+    nearest = (f"pytorch-cpu={major}.{minor + step}" for step in (0, -1, 1))
+    assert any(subprocess.call([*create, torch]) == 0 for torch in nearest)
     python = folder / ("python.exe" if sys.platform == "win32" else "bin/python")
     others = [pin for pin in PINS if pin != TORCH]
     succeed(python, "-m", "pip", "install", "--quiet", "--no-compile", *others, cwd=folder)

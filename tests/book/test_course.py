@@ -1,8 +1,10 @@
 """The course pack: slides, student notebooks, and assignments graded by nbgrader itself."""
 
 import csv
+import os
 import shutil
 import sys
+import sysconfig
 
 import pytest
 from books import SLUGS, reprobook, succeed
@@ -87,7 +89,8 @@ def test_nbgrader_gives_stubs_nothing_and_solutions_everything(pack, tmp_path, s
     course = shutil.copytree(pack / "assignments", tmp_path / "course")
 
     def nbgrader(*arguments):
-        succeed(sys.executable, "-m", "nbgrader", *arguments, cwd=course)
+        path = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]  # it calls alembic
+        succeed(sys.executable, "-m", "nbgrader", *arguments, cwd=course, PATH=path)
 
     nbgrader("generate_assignment", slug)
     released = read_notebook(course / "release" / slug / f"{slug}.ipynb")

@@ -55,7 +55,8 @@ def test_the_wheel_carries_notebooks_without_outputs(wheel, site):
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_init_and_build_give_a_site(scripts, wheel, repository, tmp_path, route):
-    source = wheel.as_uri() if route == "wheel" else f"git+{repository.as_uri()}"
+    address = repository.as_uri().replace("///", "//localhost/", 1)  # older pips need a host
+    source = wheel.as_uri() if route == "wheel" else f"git+{address}"
     pip, book = [scripts / "python", "-m", "pip"], tmp_path / "mon livre d'été"
     succeed(*pip, "uninstall", "--yes", "reprobook", cwd=tmp_path)
     succeed(*pip, "install", "--quiet", f"reprobook[book] @ {source}", cwd=tmp_path)
