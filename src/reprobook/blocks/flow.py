@@ -1,0 +1,92 @@
+"""Rectified flow: its training loss, and sequential sampling.
+
+Time runs from noise at ``t = 0`` to data at ``t = 1``, along ``(1 - t) noise + t data``.
+A velocity is any function of states ``[B, ...]`` and times ``[B]`` that returns ``[B, ...]``.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+
+__all__ = ["euler_sample", "flow_loss", "integrate"]
+
+Velocity = Callable[[Tensor, Tensor], Tensor]
+
+
+def check_batch(name: str, x: Tensor) -> None:
+    if not isinstance(x, Tensor) or not x.is_floating_point():
+        found = x.dtype if isinstance(x, Tensor) else type(x).__name__
+        raise TypeError(f"{name} must be a floating-point tensor, not {found}")
+    if x.ndim < 2 or x.numel() == 0:
+        raise ValueError(f"{name} must be a non-empty batch [B, ...], not {list(x.shape)}")
+    if not x.isfinite().all():
+        raise ValueError(f"{name} contains NaN or infinity")
+
+
+def time_grid(times: Tensor | int, like: Tensor) -> Tensor:
+    """Checked times [N + 1], with the type and device of `like`. An integer is N even steps."""
+    if isinstance(times, int):
+        if times < 1:
+            raise ValueError(f"times must be at least 1 step, not {times}")
+        times = torch.linspace(0, 1, times + 1, dtype=torch.float64)
+    if not isinstance(times, Tensor) or times.ndim != 1 or len(times) < 2:
+        raise ValueError("times must be a number of steps, or a tensor [N + 1] with N >= 1")
+    times = times.to(like)
+    if not (times.isfinite().all() and (times.diff() > 0).all()):
+        raise ValueError("times must be finite and strictly increasing, from noise to data")
+    return times
+
+
+def checked_velocity(v: Tensor, x: Tensor) -> Tensor:
+    if not isinstance(v, Tensor) or v.shape != x.shape:
+        found = list(v.shape) if isinstance(v, Tensor) else type(v).__name__
+        raise ValueError(f"velocity must return its input's shape {list(x.shape)}, not {found}")
+    if not v.sum(dtype=x.dtype).isfinite():
+        raise ValueError("velocity returned NaN or infinity")
+    return v.to(x.dtype)
+
+
+def flow_loss(
+    velocity: Velocity, data: Tensor, generator: torch.Generator, t: Tensor | None = None
+) -> Tensor:
+    """Mean squared error between ``velocity`` and ``data - noise``, for data ``[B, ...]``.
+
+    The times ``t`` (``[B]``) are uniform unless given. ``generator`` is a CPU generator.
+    """
+    check_batch("data", data)
+    if t is None:
+        t = torch.rand(len(data), generator=generator)
+    elif t.shape != data.shape[:1] or not ((t >= 0) & (t <= 1)).all():
+        raise ValueError(f"t must be {len(data)} times in [0, 1], one for each row of data")
+    t, noise = t.to(data), torch.randn(data.shape, generator=generator).to(data)
+    x = torch.lerp(noise, data, t.view(-1, *[1] * (data.ndim - 1)))
+    return (checked_velocity(velocity(x, t), x) - (data - noise)).square().mean()
+
+
+def integrate(
+    velocity: Velocity, noise: Tensor, times: Tensor | int, order: int = 1
+) -> Iterator[Tensor]:
+    """Yield the state ``[B, ...]`` after each step, at one evaluation a step.
+
+    ``times`` is an increasing grid ``[N + 1]``, or a number of even steps from 0 to 1.
+    Order 1 is Euler's method and order 2 the Adams-Bashforth method.
+    """
+    check_batch("noise", noise)
+    if order not in (1, 2):
+        raise ValueError(f"order must be 1 or 2, not {order!r}")
+    times = time_grid(times, noise)
+    x, h, before = noise, times.diff(), None
+    for n in range(len(h)):
+        slope = v = checked_velocity(velocity(x, times[n].repeat(len(x))), x)
+        if order == 2 and before is not None:
+            slope = v + h[n] / (2 * h[n - 1]) * (v - before)
+        x, before = x + h[n] * slope, v
+        yield x
+
+
+@torch.no_grad()
+def euler_sample(velocity: Velocity, noise: Tensor, times: Tensor | int) -> Tensor:
+    """Carry noise ``[B, ...]`` to samples by Euler steps, without gradients."""
+    return deque(integrate(velocity, noise, times), maxlen=1)[0]
