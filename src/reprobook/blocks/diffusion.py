@@ -1,0 +1,94 @@
+"""Denoising diffusion (DDPM): the noise schedule, the training loss and ancestral sampling.
+
+Step ``t`` runs from 0 (nearly clean) to 999 (nearly pure noise), with β linear from 1e-4 to 0.02.
+A model is any function of noisy states ``[B, ...]`` and integer steps ``[B]`` that predicts the
+noise ``[B, ...]``. Generators are CPU generators.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from reprobook.blocks.flow import check_batch
+
+__all__ = ["add_noise", "alpha_bar", "ancestral_sample", "diffusion_loss"]
+
+Model = Callable[[Tensor, Tensor], Tensor]
+
+LEVELS = 1000
+_ALPHA_BAR = (1 - torch.linspace(1e-4, 0.02, LEVELS, dtype=torch.float64)).cumprod(0)
+
+
+def alpha_bar() -> Tensor:
+    """ᾱ ``[1000]``, the signal's share of the variance at each step. The noise has σ² = 1 − ᾱ."""
+    return _ALPHA_BAR.clone()
+
+
+def checked_output(name: str, y: Tensor, x: Tensor) -> Tensor:
+    if not isinstance(y, Tensor) or y.shape != x.shape:
+        found = list(y.shape) if isinstance(y, Tensor) else type(y).__name__
+        raise ValueError(f"{name} must return its input's shape {list(x.shape)}, not {found}")
+    if not y.isfinite().all():
+        raise ValueError(f"{name} returned NaN or infinity")
+    return y
+
+
+def add_noise(data: Tensor, t: Tensor, noise: Tensor) -> Tensor:
+    """√ᾱ data + σ noise, for ``data`` and ``noise`` ``[B, ...]`` at integer steps ``t`` ``[B]``."""
+    check_batch("data", data)
+    check_batch("noise", noise)
+    if noise.shape != data.shape:
+        raise ValueError(f"noise must have data's shape {list(data.shape)}, not {list(noise.shape)}")
+    whole = isinstance(t, Tensor) and t.dtype in (torch.int32, torch.int64)
+    if not whole or t.shape != data.shape[:1] or not ((t >= 0) & (t < LEVELS)).all():
+        raise ValueError(f"t must be a tensor of {len(data)} whole steps from 0 to {LEVELS - 1}")
+    signal = _ALPHA_BAR[t.cpu()].view(-1, *[1] * (data.ndim - 1))
+    return signal.sqrt().to(data) * data + (1 - signal).sqrt().to(data) * noise
+
+
+def diffusion_loss(
+    model: Model, data: Tensor, generator: torch.Generator, t: Tensor | None = None
+) -> Tensor:
+    """Mean squared error of the predicted noise, for ``data`` ``[B, ...]``.
+
+    The steps ``t`` (``[B]``) are uniform unless given. Predicting zero scores 1.
+    """
+    check_batch("data", data)
+    if t is None:
+        t = torch.randint(LEVELS, data.shape[:1], generator=generator)
+    noise = torch.randn(data.shape, generator=generator).to(data)
+    x = add_noise(data, t, noise)
+    return (checked_output("model", model(x, t.to(x.device)), x) - noise).square().mean()
+
+
+@torch.no_grad()
+def ancestral_sample(
+    model: Model,
+    noise: Tensor,
+    steps: int,
+    generator: torch.Generator,
+    *,
+    project: Callable[[Tensor], Tensor] | None = None,
+) -> Tensor:
+    """Carry ``noise`` ``[B, ...]`` to samples, through ``steps`` evenly spaced noise levels.
+
+    Each step estimates the clean sample and draws the next state from the posterior given it.
+    Nothing is clamped unless ``project`` is given, which then corrects every such estimate.
+    """
+    check_batch("noise", noise)
+    if not isinstance(steps, int) or not 1 <= steps <= LEVELS:
+        raise ValueError(f"steps must be a whole number from 1 to {LEVELS}, not {steps!r}")
+    visited = torch.linspace(LEVELS - 1, 0, steps).round().long()
+    signal = [*_ALPHA_BAR[visited].tolist(), 1.0]
+    x = noise
+    for t, now, then in zip(visited.to(x.device), signal[:-1], signal[1:], strict=True):
+        predicted = checked_output("model", model(x, t.repeat(len(x))), x)
+        clean = (x - (1 - now) ** 0.5 * predicted) / now**0.5
+        if project is not None:
+            clean = checked_output("project", project(clean), x)
+        beta = 1 - now / then
+        mean = (then**0.5 * beta * clean + (1 - beta) ** 0.5 * (1 - then) * x) / (1 - now)
+        spread = (beta * (1 - then) / (1 - now)) ** 0.5
+        x = mean + spread * torch.randn(x.shape, generator=generator).to(x)
+    return x

@@ -1,0 +1,34 @@
+"""Checks on arguments, each of which names the argument that it refuses."""
+
+import math
+
+from torch import Tensor
+
+from reprobook.blocks.flow import check_batch
+
+__all__: list[str] = []
+
+
+def rows(name: str, x: Tensor) -> Tensor:
+    """A finite batch [n, ...], flattened to [n, D]."""
+    check_batch(name, x)
+    return x.flatten(1)
+
+
+def check_square(name: str, matrix: Tensor, size: int | None = None) -> None:
+    check_batch(name, matrix)
+    if matrix.shape != (size or len(matrix),) * 2:
+        side = size or "D"
+        raise ValueError(f"{name} must have shape [{side}, {side}], not {list(matrix.shape)}")
+
+
+def check_symmetric(name: str, matrix: Tensor, size: int | None = None) -> None:
+    check_square(name, matrix, size)
+    if (matrix - matrix.T).abs().max() > 1e-4 * matrix.abs().max():
+        raise ValueError(f"{name} must be symmetric")
+
+
+def check_positive(**numbers: float) -> None:
+    for name, number in numbers.items():
+        if not isinstance(number, int | float) or not 0 < number < math.inf:
+            raise ValueError(f"{name} must be a positive, finite number, not {number!r}")

@@ -1,0 +1,56 @@
+"""Rank-one data, and the one training loop that every arm shares."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from reprobook.blocks.diffusion import diffusion_loss
+from reprobook.blocks.unet import check_sizes
+
+from ._checks import check_positive, rows
+
+__all__ = ["rank_one", "train"]
+
+
+def rank_one(direction: Tensor, count: int, generator: torch.Generator) -> Tensor:
+    """``count`` samples √D z v, ``[count, D]``, with z normal and v along ``direction`` ``[D]``."""
+    if not isinstance(direction, Tensor) or direction.ndim != 1:
+        raise ValueError("direction must be a tensor [D]")
+    if not rows("direction", direction[None]).any():
+        raise ValueError("direction must not be zero")
+    check_sizes(count=count)
+    v = (direction / direction.norm()).cpu().float()
+    return len(v) ** 0.5 * torch.randn(count, 1, generator=generator) * v
+
+
+def train(
+    model: nn.Module, data: Tensor, *, steps: int, batch: int, learning_rate: float, seed: int
+) -> Tensor:
+    """Teach ``model`` to predict the noise in ``data`` ``[n, ...]``. Return the losses ``[steps]``.
+
+    Adam runs with a short warm-up, cosine decay and the gradient's norm clipped at 1. The batches
+    and their noise depend only on ``seed`` and the data's shape.
+    """
+    rows("data", data)
+    check_sizes(steps=steps, batch=batch)
+    check_positive(learning_rate=learning_rate)
+    parameters = list(model.parameters()) if isinstance(model, nn.Module) else []
+    if not parameters:
+        raise ValueError("model must be an nn.Module with parameters")
+    data, generator = data.to(parameters[0]), torch.Generator().manual_seed(seed)
+    optimizer = torch.optim.Adam(parameters, betas=(0.9, 0.99), fused=True)
+    losses = torch.empty(steps)
+    model.train()
+    for step in range(steps):
+        scale = min(1, 20 * (step + 1) / steps) * (1 + math.cos(math.pi * step / steps)) / 2
+        optimizer.param_groups[0]["lr"] = scale * learning_rate
+        chosen = torch.randint(len(data), (batch,), generator=generator)
+        loss = diffusion_loss(model, data[chosen], generator)
+        optimizer.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(parameters, 1.0, foreach=data.device.type != "mps")
+        optimizer.step()
+        losses[step] = loss.item()
+    model.eval()
+    return losses
