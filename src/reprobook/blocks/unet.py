@@ -30,19 +30,18 @@ def check_steps(t: Tensor, x: Tensor) -> None:
 
 
 class _Block(nn.Module):
-    def __init__(self, inputs: int, width: int, groups: int, padding: str) -> None:
+    def __init__(self, width: int, groups: int, padding: str) -> None:
         super().__init__()
-        self.norm1 = nn.GroupNorm(groups, inputs)
-        self.conv1 = _conv(inputs, width, padding)
+        self.norm1 = nn.GroupNorm(groups, width)
+        self.conv1 = _conv(width, width, padding)
         self.time = nn.Linear(2 * width, 2 * width)
         self.norm2 = nn.GroupNorm(groups, width)
         self.conv2 = _conv(width, width, padding)
-        self.skip = nn.Identity() if inputs == width else nn.Conv2d(inputs, width, 1)
 
     def forward(self, x: Tensor, time: Tensor) -> Tensor:
         scale, shift = self.time(time)[..., None, None].chunk(2, 1)
         h = self.norm2(self.conv1(F.silu(self.norm1(x))))
-        return self.skip(x) + self.conv2(F.silu(h * (1 + scale) + shift))
+        return x + self.conv2(F.silu(h * (1 + scale) + shift))
 
 
 def _conv(inputs: int, outputs: int, padding: str, stride: int = 1) -> nn.Conv2d:
@@ -54,9 +53,10 @@ class UNet(nn.Module):
     """Maps images ``[B, channels, H, W]`` and steps ``[B]`` to images of the same shape.
 
     Each of ``levels`` resolutions has ``width`` feature maps, normalised in ``groups`` groups.
-    Strided convolutions halve the resolution, and nearest-neighbour copying doubles it.
-    ``padding`` is "zeros" or "circular". Every layer has PyTorch's default initialisation, drawn
-    from the global generator: none starts at zero.
+    Strided convolutions halve the resolution, and nearest-neighbour copying doubles it. Skip
+    connections are added, which costs less than joining them. ``padding`` is "zeros" or
+    "circular". Every layer has PyTorch's default initialisation, drawn from the global generator:
+    none starts at zero. On a CPU it trains faster in the ``channels_last`` memory format.
     """
 
     def __init__(
@@ -78,11 +78,10 @@ class UNet(nn.Module):
         upper = range(levels - 1)
         self.time = nn.Sequential(nn.Linear(2 * width, 2 * width), nn.SiLU())
         self.stem = _conv(channels, width, padding)
-        self.encode = nn.ModuleList(_Block(width, width, groups, padding) for _ in upper)
+        self.encode = nn.ModuleList(_Block(width, groups, padding) for _ in upper)
         self.down = nn.ModuleList(_conv(width, width, padding, stride=2) for _ in upper)
-        self.middle = _Block(width, width, groups, padding)
-        self.up = nn.ModuleList(_conv(width, width, padding) for _ in upper)
-        self.decode = nn.ModuleList(_Block(2 * width, width, groups, padding) for _ in upper)
+        self.middle = _Block(width, groups, padding)
+        self.decode = nn.ModuleList(_Block(width, groups, padding) for _ in upper)
         self.head = nn.Sequential(
             nn.GroupNorm(groups, width), nn.SiLU(), _conv(width, channels, padding)
         )
@@ -102,7 +101,6 @@ class UNet(nn.Module):
             skips.append(block(x, time))
             x = down(skips[-1])
         x = self.middle(x, time)
-        for up, block in zip(self.up, self.decode, strict=True):
-            x = up(F.interpolate(x, scale_factor=2.0))
-            x = block(torch.cat([x, skips.pop()], 1), time)
+        for block in self.decode:
+            x = block(F.interpolate(x, scale_factor=2.0) + skips.pop(), time)
         return self.head(x)

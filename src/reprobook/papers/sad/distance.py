@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -24,13 +25,13 @@ def sliced_wasserstein(x: Tensor, y: Tensor, projections: Tensor | None = None) 
     The default is 64 D random directions, the same in every call.
     """
     x, y, projections = _checked(x, y, projections)
-    w = torch.cat(
-        [
-            ((lines @ x.T).sort().values - (lines @ y.T).sort().values).square().mean(1)
-            for lines in F.normalize(projections, dim=1).split(512)
-        ]
-    )
+    gaps = (_sorted(lines, x) - _sorted(lines, y) for lines in F.normalize(projections).split(512))
+    w = torch.cat([gap.square().mean(1) for gap in gaps])  # [L] squared distances
     return Sliced(w.mean().sqrt().item(), w.max().sqrt().item())
+
+
+def _sorted(lines: Tensor, x: Tensor) -> Tensor:
+    return torch.from_numpy(np.sort((lines @ x.T).numpy()))  # several times faster than torch.sort
 
 
 def _checked(x: Tensor, y: Tensor, projections: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
