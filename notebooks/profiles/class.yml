@@ -7,3 +7,5 @@ dsgd:
   seeds: 2
   lenet_rounds: 60
   held_out: 1000
+sad:
+  seeds: 1

@@ -21,3 +21,14 @@ dsgd:
   lenet_batch: 32
   held_out: 10000
   lemma_rounds: 3000
+sad:
+  device: cuda
+  seeds: 10
+  networks: 100000
+  width: 32
+  steps: 10000
+  long_steps: 100000
+  batch: 500
+  learning_rate: 0.001
+  samples: 500
+  sampling_steps: 1000

@@ -16,3 +16,11 @@ dsgd:
   lenet_rounds: 2
   held_out: 60
   lemma_rounds: 10
+sad:
+  seeds: 1
+  networks: 100
+  steps: 3
+  long_steps: 4
+  samples: 16
+  sampling_steps: 2
+  linear_steps: 30

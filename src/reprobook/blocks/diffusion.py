@@ -39,7 +39,9 @@ def add_noise(data: Tensor, t: Tensor, noise: Tensor) -> Tensor:
     check_batch("data", data)
     check_batch("noise", noise)
     if noise.shape != data.shape:
-        raise ValueError(f"noise must have data's shape {list(data.shape)}, not {list(noise.shape)}")
+        raise ValueError(
+            f"noise must have data's shape {list(data.shape)}, not {list(noise.shape)}"
+        )
     whole = isinstance(t, Tensor) and t.dtype in (torch.int32, torch.int64)
     if not whole or t.shape != data.shape[:1] or not ((t >= 0) & (t < LEVELS)).all():
         raise ValueError(f"t must be a tensor of {len(data)} whole steps from 0 to {LEVELS - 1}")
@@ -63,18 +65,11 @@ def diffusion_loss(
 
 
 @torch.no_grad()
-def ancestral_sample(
-    model: Model,
-    noise: Tensor,
-    steps: int,
-    generator: torch.Generator,
-    *,
-    project: Callable[[Tensor], Tensor] | None = None,
-) -> Tensor:
+def ancestral_sample(model: Model, noise: Tensor, steps: int, generator: torch.Generator) -> Tensor:
     """Carry ``noise`` ``[B, ...]`` to samples, through ``steps`` evenly spaced noise levels.
 
-    Each step estimates the clean sample and draws the next state from the posterior given it.
-    Nothing is clamped unless ``project`` is given, which then corrects every such estimate.
+    Each step but the last adds new noise of variance β, the larger of DDPM's two choices.
+    Nothing is clamped.
     """
     check_batch("noise", noise)
     if not isinstance(steps, int) or not 1 <= steps <= LEVELS:
@@ -84,11 +79,8 @@ def ancestral_sample(
     x = noise
     for t, now, then in zip(visited.to(x.device), signal[:-1], signal[1:], strict=True):
         predicted = checked_output("model", model(x, t.repeat(len(x))), x)
-        clean = (x - (1 - now) ** 0.5 * predicted) / now**0.5
-        if project is not None:
-            clean = checked_output("project", project(clean), x)
         beta = 1 - now / then
-        mean = (then**0.5 * beta * clean + (1 - beta) ** 0.5 * (1 - then) * x) / (1 - now)
-        spread = (beta * (1 - then) / (1 - now)) ** 0.5
-        x = mean + spread * torch.randn(x.shape, generator=generator).to(x)
+        x = (x - beta / (1 - now) ** 0.5 * predicted) / (1 - beta) ** 0.5
+        if then < 1:
+            x = x + beta**0.5 * torch.randn(x.shape, generator=generator).to(x)
     return x

@@ -37,7 +37,9 @@ def _sorted(lines: Tensor, x: Tensor) -> Tensor:
 def _checked(x: Tensor, y: Tensor, projections: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
     x, y = rows("x", x), rows("y", y)
     if y.shape != x.shape:
-        raise ValueError(f"y must be {len(x)} samples of size {x.shape[1]}, like x, not {list(y.shape)}")
+        raise ValueError(
+            f"y must be {len(x)} samples of size {x.shape[1]}, like x, not {list(y.shape)}"
+        )
     size = x.shape[1]
     if projections is None:
         projections = torch.randn(64 * size, size, generator=torch.Generator().manual_seed(0))

@@ -1,16 +1,16 @@
-"""Rank-one data, and the one training loop that every arm shares."""
+"""Rank-one data, the exact denoiser of Gaussian data, and the one training loop that every arm shares."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 
-from reprobook.blocks.diffusion import diffusion_loss
+from reprobook.blocks.diffusion import Model, alpha_bar, diffusion_loss
 from reprobook.blocks.unet import check_sizes
 
-from ._checks import check_positive, rows
+from ._checks import check_positive, check_symmetric, rows
 
-__all__ = ["rank_one", "train"]
+__all__ = ["gaussian_denoiser", "rank_one", "train"]
 
 
 def rank_one(direction: Tensor, count: int, generator: torch.Generator) -> Tensor:
@@ -22,6 +22,24 @@ def rank_one(direction: Tensor, count: int, generator: torch.Generator) -> Tenso
     check_sizes(count=count)
     v = (direction / direction.norm()).cpu().float()
     return len(v) ** 0.5 * torch.randn(count, 1, generator=generator) * v
+
+
+def gaussian_denoiser(covariance: Tensor) -> Model:
+    """The best noise predictor for data N(0, C), C ``[D, D]``: ε(x, t) = σ (ᾱ C + σ² I)⁻¹ x."""
+    check_symmetric("covariance", covariance)
+    values, vectors = torch.linalg.eigh(covariance.cpu().double())
+    if values[0] < -1e-5 * values[-1].abs():
+        raise ValueError("covariance must have no negative eigenvalue")
+    signal = alpha_bar()[:, None]
+    gain = (1 - signal).sqrt() / (signal * values.clamp_min(0) + 1 - signal)  # [1000, D]
+
+    def predict(x: Tensor, t: Tensor) -> Tensor:
+        if (flat := rows("x", x)).shape[1] != len(vectors):
+            raise ValueError(f"x must hold samples of size {len(vectors)}, not {list(x.shape)}")
+        basis = vectors.to(x)
+        return ((flat @ basis * gain[t.cpu()].to(x)) @ basis.T).reshape(x.shape)
+
+    return predict
 
 
 def train(
