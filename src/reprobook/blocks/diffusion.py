@@ -34,6 +34,12 @@ def checked_output(name: str, y: Tensor, x: Tensor) -> Tensor:
     return y
 
 
+def check_levels(t: Tensor, data: Tensor) -> None:
+    whole = isinstance(t, Tensor) and t.dtype in (torch.int32, torch.int64)
+    if not whole or t.shape != data.shape[:1] or not ((t >= 0) & (t < LEVELS)).all():
+        raise ValueError(f"t must be a tensor of {len(data)} whole steps from 0 to {LEVELS - 1}")
+
+
 def add_noise(data: Tensor, t: Tensor, noise: Tensor) -> Tensor:
     """√ᾱ data + σ noise, for ``data`` and ``noise`` ``[B, ...]`` at integer steps ``t`` ``[B]``."""
     check_batch("data", data)
@@ -42,9 +48,7 @@ def add_noise(data: Tensor, t: Tensor, noise: Tensor) -> Tensor:
         raise ValueError(
             f"noise must have data's shape {list(data.shape)}, not {list(noise.shape)}"
         )
-    whole = isinstance(t, Tensor) and t.dtype in (torch.int32, torch.int64)
-    if not whole or t.shape != data.shape[:1] or not ((t >= 0) & (t < LEVELS)).all():
-        raise ValueError(f"t must be a tensor of {len(data)} whole steps from 0 to {LEVELS - 1}")
+    check_levels(t, data)
     signal = _ALPHA_BAR[t.cpu()].view(-1, *[1] * (data.ndim - 1))
     return signal.sqrt().to(data) * data + (1 - signal).sqrt().to(data) * noise
 

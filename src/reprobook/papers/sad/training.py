@@ -1,11 +1,11 @@
-"""Rank-one data, the exact denoiser of Gaussian data, and the one training loop that every arm shares."""
+"""Rank-one data, the exact denoiser of Gaussian data, and the training loop of every arm."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 
-from reprobook.blocks.diffusion import Model, alpha_bar, diffusion_loss
+from reprobook.blocks.diffusion import Model, alpha_bar, check_levels, diffusion_loss
 from reprobook.blocks.unet import check_sizes
 
 from ._checks import check_positive, check_symmetric, rows
@@ -36,6 +36,7 @@ def gaussian_denoiser(covariance: Tensor) -> Model:
     def predict(x: Tensor, t: Tensor) -> Tensor:
         if (flat := rows("x", x)).shape[1] != len(vectors):
             raise ValueError(f"x must hold samples of size {len(vectors)}, not {list(x.shape)}")
+        check_levels(t, x)
         basis = vectors.to(x)
         return ((flat @ basis * gain[t.cpu()].to(x)) @ basis.T).reshape(x.shape)
 
