@@ -105,8 +105,8 @@ def test_the_linear_networks_geometry_is_phi_phi_transposed():
 
 
 def test_drawing_steps_by_weight_equals_dividing_by_sigma():
-    factory = partial(Net, lambda net, x, t: net.w * (t[:, None] > 3) + 0 * x)
-    expected = ((torch.arange(1000) > 3) / (1 - alpha_bar())).mean()
+    factory = partial(Net, lambda net, x, t: net.w * (1 + (t[:, None] > 3)) + 0 * x)
+    expected = ((1 + (torch.arange(1000) > 3)) ** 2 / (1 - alpha_bar())).mean()
     assert relative(average_geometry(factory, (2,), 50_000, seed=3), expected * torch.eye(2)) < 0.04
 
 
