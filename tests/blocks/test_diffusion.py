@@ -57,6 +57,15 @@ def test_any_number_of_steps_lands_on_a_point_mass(steps):
     )
 
 
+@pytest.mark.parametrize(
+    ("steps", "expected"), [(4, [999, 749, 499, 249]), (1000, range(999, -1, -1))]
+)
+def test_the_levels_visited(steps, expected):
+    seen = []
+    ancestral_sample(lambda x, t: seen.append(t.item()) or x, torch.ones(1, 1), steps, seeded())
+    assert seen == list(expected)
+
+
 def test_nothing_is_clamped():
     x = ancestral_sample(lambda x, t: 0 * x, torch.ones(1, 1), 1, seeded())
     assert x.item() == pytest.approx(157.4, abs=0.1)

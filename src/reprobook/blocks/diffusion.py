@@ -78,7 +78,8 @@ def ancestral_sample(model: Model, noise: Tensor, steps: int, generator: torch.G
     check_batch("noise", noise)
     if not isinstance(steps, int) or not 1 <= steps <= LEVELS:
         raise ValueError(f"steps must be a whole number from 1 to {LEVELS}, not {steps!r}")
-    visited = torch.linspace(LEVELS - 1, 0, steps).round().long()
+    # The last level is a whole stride above the data: step 0 could not remove a long step's noise.
+    visited = torch.linspace(LEVELS, 0, steps + 1)[:-1].round().long() - 1
     signal = [*_ALPHA_BAR[visited].tolist(), 1.0]
     x = noise
     for t, now, then in zip(visited.to(x.device), signal[:-1], signal[1:], strict=True):
