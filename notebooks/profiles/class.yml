@@ -9,3 +9,4 @@ dsgd:
   held_out: 1000
 sad:
   seeds: 1
+  long_steps: 600
