@@ -6,6 +6,7 @@ A velocity is any function of states ``[B, ...]`` and times ``[B]`` that returns
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from numbers import Integral
 
 import torch
 from torch import Tensor
@@ -27,10 +28,10 @@ def check_batch(name: str, x: Tensor) -> None:
 
 def time_grid(times: Tensor | int, like: Tensor) -> Tensor:
     """Checked times [N + 1], with the type and device of `like`. An integer is N even steps."""
-    if isinstance(times, int):
+    if isinstance(times, Integral):
         if times < 1:
             raise ValueError(f"times must be at least 1 step, not {times}")
-        times = torch.linspace(0, 1, times + 1, dtype=torch.float64)
+        times = torch.linspace(0, 1, int(times) + 1, dtype=torch.float64)
     if not isinstance(times, Tensor) or times.ndim != 1 or len(times) < 2:
         raise ValueError("times must be a number of steps, or a tensor [N + 1] with N >= 1")
     times = times.to(like)
@@ -43,7 +44,7 @@ def checked_velocity(v: Tensor, x: Tensor) -> Tensor:
     if not isinstance(v, Tensor) or v.shape != x.shape:
         found = list(v.shape) if isinstance(v, Tensor) else type(v).__name__
         raise ValueError(f"velocity must return its input's shape {list(x.shape)}, not {found}")
-    if not v.sum(dtype=x.dtype).isfinite():
+    if not v.isfinite().all():
         raise ValueError("velocity returned NaN or infinity")
     return v.to(x.dtype)
 

@@ -1,0 +1,33 @@
+"""The pretrained CIFAR-10 diffusion model of Ho, Jain and Abbeel (2020)."""
+
+import json
+
+from torch import Tensor, nn
+
+from reprobook.data.hub import Model
+
+__all__ = ["DDPM_CIFAR10", "load_ddpm"]
+
+DDPM_CIFAR10 = Model(
+    "google/ddpm-cifar10-32",
+    "267b167dc01f0e4e61923ea244e8b988f84deb80",
+    143,
+    {
+        "config.json": "HASH0",
+        "scheduler_config.json": "HASH1",
+        "diffusion_pytorch_model.safetensors": ("HASH2"),
+    },
+)
+
+
+def load_ddpm() -> tuple[nn.Module, Tensor]:
+    """Return the diffusers U-Net, in evaluation mode, and its ``alphas_cumprod`` ``[1000]``.
+
+    ``unet(x, timesteps).sample`` predicts the noise in images ``[B, 3, 32, 32]``.
+    """
+    from diffusers import DDIMScheduler, UNet2DModel
+
+    folder = DDPM_CIFAR10.folder()
+    unet = UNet2DModel.from_pretrained(folder, use_safetensors=True, low_cpu_mem_usage=False)
+    config = json.loads((folder / "scheduler_config.json").read_text(encoding="utf-8"))
+    return unet.eval(), DDIMScheduler.from_config(config).alphas_cumprod

@@ -1,0 +1,31 @@
+"""Parallel sampling of diffusion and flow models, with a reconstruction of ROPA.
+
+After Huang and Lim, *Robust Parallel Diffusion Sampling via Dynamic Jacobian Bandwidth*
+(ICML 2026). The paper's equations were not available: the method named ``"ropa"`` follows
+its outline, with formulas and constants of our own. Time runs from noise at 0 to data at 1,
+as in ``reprobook.blocks.flow``.
+"""
+
+from .denoisers import from_denoiser
+from .digits import DigitFlow, mixture_velocity, train_digit_flow
+from .measure import rmse, stiffness
+from .sampling import METHODS, Result, sample
+from .updates import Window, adaptive_width, anderson, banded_newton, banded_solve, picard
+
+__all__ = [
+    "METHODS",
+    "DigitFlow",
+    "Result",
+    "Window",
+    "adaptive_width",
+    "anderson",
+    "banded_newton",
+    "banded_solve",
+    "from_denoiser",
+    "mixture_velocity",
+    "picard",
+    "rmse",
+    "sample",
+    "stiffness",
+    "train_digit_flow",
+]

@@ -1,0 +1,51 @@
+"""The distance between two samples, and the stiffness of a trajectory."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from reprobook.blocks.flow import checked_velocity, integrate, time_grid
+
+from ._checks import check_condition, check_noise
+
+__all__ = ["rmse", "stiffness"]
+
+
+def rmse(a: Tensor, b: Tensor) -> Tensor:
+    """Root mean square difference ``[B]`` between the rows of two batches ``[B, ...]``."""
+    if a.shape != b.shape or a.ndim < 2:
+        raise ValueError(f"a and b must share a shape [B, ...], not {a.shape} and {b.shape}")
+    return (a - b).flatten(1).square().mean(1).sqrt()
+
+
+@torch.no_grad()
+def stiffness(
+    velocity: Callable[..., Tensor],
+    noise: Tensor,
+    times: Tensor | int,
+    condition: Tensor | None = None,
+) -> Tensor:
+    """Step length times the Jacobian's spectral radius, along the Euler path: ``[B, N]``.
+
+    A diagnostic, which no solver uses: ten power iterations by finite differences. The
+    arguments are those of :func:`sample`.
+    """
+    check_noise(noise)
+    times, condition = time_grid(times, noise), check_condition(condition, noise)
+    extra = () if condition is None else (condition,)
+
+    def field(x: Tensor, t: Tensor) -> Tensor:
+        return checked_velocity(velocity(x, t, *extra), x)
+
+    start = torch.randn(noise.flatten(1).shape, generator=torch.Generator().manual_seed(0))
+    radii, path = [], [noise, *integrate(field, noise, times)]
+    for x, time in zip(path[:-1], times[:-1], strict=True):
+        t, probe = time.repeat(len(x)), start.to(noise)
+        v = field(x, t)
+        for _ in range(10):
+            nudge = 0.01 * F.normalize(probe, dim=1).view(x.shape)
+            probe = (field(x + nudge, t) - v).flatten(1) / 0.01
+        radii.append(probe.norm(dim=1))
+    return torch.stack(radii, dim=1) * times.diff()
