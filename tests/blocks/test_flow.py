@@ -37,7 +37,7 @@ def test_the_exact_velocity_to_one_point_has_no_loss_and_reaches_it():
 
     assert flow_loss(exact, data, generator) < 1e-18
     still = flow_loss(lambda x, t: 0 * x, data, generator)
-    assert still == pytest.approx(1 + data.square().mean(), rel=0.1)
+    assert still.item() == pytest.approx(1 + data.square().mean().item(), rel=0.1)
     noise = torch.randn(data.shape, generator=generator).double()
     torch.testing.assert_close(euler_sample(exact, noise, 3), data)
 

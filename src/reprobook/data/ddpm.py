@@ -13,9 +13,11 @@ DDPM_CIFAR10 = Model(
     "267b167dc01f0e4e61923ea244e8b988f84deb80",
     143,
     {
-        "config.json": "HASH0",
-        "scheduler_config.json": "HASH1",
-        "diffusion_pytorch_model.safetensors": ("HASH2"),
+        "config.json": "49579448cd5728fb83f14186de12464eee143d2f5dccb11b8e13744d712eae9d",
+        "scheduler_config.json": "da5d9d26605d2aab854e8f2f2b26d3a407618de17b948bdb7d3846fb0561c7d3",
+        "diffusion_pytorch_model.safetensors": (
+            "1558dbe3fb093b0857d473e376b711eeda1b186c557be5e85b3a56300cd49f0f"
+        ),
     },
 )
 
