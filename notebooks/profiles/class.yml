@@ -7,3 +7,6 @@ dsgd:
   seeds: 2
   lenet_rounds: 60
   held_out: 1000
+ropa:
+  seeds: 1
+  images: 2

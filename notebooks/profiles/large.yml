@@ -21,3 +21,12 @@ dsgd:
   lenet_batch: 32
   held_out: 10000
   lemma_rounds: 3000
+ropa:
+  device: cuda
+  seeds: 20
+  other_windows: [4, 16, 32]
+  tuning: 1024
+  trials: 10
+  samples: 2048
+  train_steps: 20000
+  images: 256

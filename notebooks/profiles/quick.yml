@@ -16,3 +16,14 @@ dsgd:
   lenet_rounds: 2
   held_out: 60
   lemma_rounds: 10
+ropa:
+  seeds: 1
+  steps: 16
+  other_windows: [4]
+  widths: [0.5, 0.02]
+  guidances: [1.0, 7.0]
+  tuning: 8
+  trials: 2
+  samples: 10
+  train_steps: 50
+  images: 0

@@ -68,7 +68,8 @@ class DigitFlow(nn.Module):
         z = self.inputs(torch.cat([x, angles.sin(), angles.cos()], 1)) + self.labels(label)
         for layer in self.layers:
             z = z + layer(F.silu(z))
-        shift, gain = self.outputs(F.silu(z)).chunk(2, dim=1)
+        # The normalisation bounds both outputs, so that strong guidance cannot overflow.
+        shift, gain = self.outputs(F.silu(F.layer_norm(z, z.shape[1:]))).chunk(2, dim=1)
         return shift + gain * (x + t[:, None])  # x + t is zero on a clean background
 
 

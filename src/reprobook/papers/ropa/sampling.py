@@ -116,7 +116,7 @@ def sample(
 
         x = deque(integrate(counted, x, times, order), maxlen=1)[0]
     elif method == "chords":
-        x = chords(model, x, default_starts(window, steps), tolerance)
+        x = chords(model, x, default_starts(min(window, steps), steps), tolerance)
     else:
         correct = partial(UPDATES[method] if isinstance(method, str) else method, **options)
         x = slide(model, x, correct, min(window, steps), tolerance, init == "extrapolate", order)
