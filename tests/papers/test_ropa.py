@@ -203,12 +203,19 @@ def test_a_denoisers_euler_steps_are_diffusers_ddim(predicts, theirs):
     torch.testing.assert_close(ropa.sample(*problem, tolerance=0).samples, x, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.full
 def test_the_pretrained_model_finds_the_noise_on_a_grey_image():
     unet, signal = load_ddpm()
     noise = randn(1, 3, 32, 32).float()
     with torch.no_grad():
         found = unet((1 - signal[300]).sqrt() * noise, 300).sample
     assert ropa.rmse(found, noise) < 0.2
+
+
+def test_the_network_grows_no_faster_than_its_input():
+    model, x = ropa.train_digit_flow(3, seed=1), randn(2, 64).float()
+    sizes = [model(s * x, torch.zeros(2), torch.tensor([3, 8])).norm() / s for s in (1e3, 1e6)]
+    assert sizes[1] < 2 * sizes[0]
 
 
 def test_training_is_seeded_and_guidance_extrapolates():
@@ -259,7 +266,7 @@ def test_bad_input_to_sample_is_named(bad):
         ropa.sample(**{"velocity": FIELD, "noise": NOISE, "times": 10} | bad)
 
 
-SIGNAL = torch.linspace(0.99, 0.01, 10)
+SIGNAL, BAND = torch.linspace(0.99, 0.01, 10), torch.ones(2, 3, 4)
 
 
 @pytest.mark.parametrize(
@@ -269,6 +276,14 @@ SIGNAL = torch.linspace(0.99, 0.01, 10)
         ("centres", lambda: ropa.mixture_velocity(CENTRES[None], 1)),
         ("label", lambda: ropa.DigitFlow()(torch.ones(1, 64), torch.ones(1), torch.tensor([11]))),
         ("times", lambda: ropa.sample(*ropa.from_denoiser(FIELD, NOISE, SIGNAL, 5)[:2], 7)),
+        ("x", lambda: FIELD(NOISE.float(), torch.zeros(5))),
+        ("t", lambda: FIELD(NOISE, torch.zeros(2))),
+        ("defect", lambda: ropa.picard(NOISE)),
+        ("defect", lambda: ropa.picard(BAND / 0)),
+        ("kappa", lambda: ropa.banded_solve(BAND, BAND, BAND, BAND[..., :1])),
+        ("u", lambda: ropa.banded_solve(BAND, BAND[..., :1], BAND[:1], BAND[..., :1])),
+        ("bandwidth", lambda: ropa.sample(FIELD, NOISE, 9, lambda w: ropa.banded_newton(w, "all"))),
+        ("ridge", lambda: ropa.sample(FIELD, NOISE, 9, lambda w: ropa.anderson(w, -1))),
         ("steps", lambda: ropa.train_digit_flow(0, 0)),
         ("a and b", lambda: ropa.rmse(NOISE, CENTRES)),
         ("alphas_cumprod", lambda: ropa.from_denoiser(FIELD, NOISE, SIGNAL.flip(0), 5)),

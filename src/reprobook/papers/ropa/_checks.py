@@ -1,6 +1,7 @@
 """Tests of arguments that several of this package's functions share."""
 
 import math
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,6 +17,38 @@ def is_count(value: Any) -> bool:
 
 def is_size(value: Any) -> bool:
     return isinstance(value, Real) and 0 <= float(value) < math.inf
+
+
+# Each option's method, its test, and the test in words.
+OPTIONS: dict[str, tuple[str, Callable[[Any], bool], str]] = {
+    "ridge": ("parataa", lambda r: is_size(r) and r > 0, "a finite number above 0"),
+    "damping": ("ropa", is_size, "a finite number from 0"),
+    "rank_one": ("ropa", lambda r: isinstance(r, bool), "True or False"),
+    "bandwidth": (
+        "ropa",
+        lambda b: is_count(b) or b in ("adaptive", "reversed"),
+        '"adaptive", "reversed" or a whole number from 1',
+    ),
+}
+
+
+def check_options(**options: Any) -> None:
+    for name, value in options.items():
+        _, test, wanted = OPTIONS[name]
+        if not test(value):
+            raise ValueError(f"{name} must be {wanted}, not {value!r}")
+
+
+def check_window(defect: Tensor, **others: Tensor) -> None:
+    """`defect` and `u` must be [B, K, D], and the others [B, K, 1]."""
+    for name, value in {"defect": defect, **others}.items():
+        if not isinstance(value, Tensor) or value.ndim != 3:
+            raise ValueError(f"{name} must be a tensor with three axes, [B, K, ...]")
+        shape = defect.shape if name in ("defect", "u") else (*defect.shape[:2], 1)
+        if value.shape != shape:
+            raise ValueError(f"{name} must have the shape {list(shape)}, not {list(value.shape)}")
+        if not value.sum().isfinite():
+            raise ValueError(f"{name} contains NaN or infinity")
 
 
 def check_noise(noise: Tensor) -> None:

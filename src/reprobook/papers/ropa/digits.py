@@ -30,6 +30,10 @@ def mixture_velocity(centres: Tensor, width: float) -> Callable[[Tensor, Tensor]
     def velocity(x: Tensor, t: Tensor) -> Tensor:
         if x.shape[1:] != centres.shape[1:]:
             raise ValueError(f"x must be [B, {centres.shape[1]}], not {list(x.shape)}")
+        if t.shape != x.shape[:1]:
+            raise ValueError(f"t must be [{len(x)}], one time for each row, not {list(t.shape)}")
+        if (x.dtype, x.device) != (centres.dtype, centres.device):
+            raise ValueError(f"x must be {centres.dtype} on {centres.device}, as centres is")
         t = t[:, None]
         variance = (1 - t) ** 2 + (t * width) ** 2  # of x, given its component
         logits = (x @ centres.T - t * half_norms) * (t / variance)

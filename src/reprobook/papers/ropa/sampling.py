@@ -11,7 +11,7 @@ from torch import Tensor
 
 from reprobook.blocks.flow import integrate, time_grid
 
-from ._checks import check_condition, check_noise, is_count, is_size
+from ._checks import OPTIONS, check_condition, check_noise, check_options, is_count, is_size
 from ._chords import chords, default_starts
 from ._meter import Meter
 from ._sliding import slide
@@ -25,17 +25,6 @@ UPDATES: dict[str, Callable[..., Tensor]] = {
     "paradigms": lambda w: picard(w.defect),
     "parataa": anderson,
     "ropa": banded_newton,
-}
-# Each option's method, its test, and the test in words.
-OPTIONS: dict[str, tuple[str, Callable[[Any], bool], str]] = {
-    "ridge": ("parataa", lambda r: is_size(r) and r > 0, "a finite number above 0"),
-    "damping": ("ropa", is_size, "a finite number from 0"),
-    "rank_one": ("ropa", lambda r: isinstance(r, bool), "True or False"),
-    "bandwidth": (
-        "ropa",
-        lambda b: is_count(b) or b in ("adaptive", "reversed"),
-        '"adaptive", "reversed" or a whole number from 1',
-    ),
 }
 
 
@@ -63,11 +52,10 @@ def _check(method: Any, window: int, tolerance: float, init: str, order: int, op
         raise ValueError(f'init must be "extrapolate" or "copy", not {init!r}')
     if order not in (1, 2) or (order == 2 and method == "chords"):
         raise ValueError(f"order must be 1 or 2, and 1 for chords, not {order!r}")
-    for name, value in options.items():
+    for name in options:
         if name not in OPTIONS or OPTIONS[name][0] != method:
             raise TypeError(f"{name} is not an option of the method {method!r}")
-        if not OPTIONS[name][1](value):
-            raise ValueError(f"{name} must be {OPTIONS[name][2]}, not {value!r}")
+    check_options(**options)
 
 
 @torch.no_grad()

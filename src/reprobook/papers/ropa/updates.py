@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ._checks import check_options, check_window
+
 __all__ = ["Window", "adaptive_width", "anderson", "banded_newton", "banded_solve", "picard"]
 
 TINY = 1e-20
@@ -39,11 +41,13 @@ def dot(a: Tensor, b: Tensor) -> Tensor:
 
 def picard(defect: Tensor) -> Tensor:
     """ParaDiGMS: correct each step's end by all the defects ``[B, K, D]`` so far."""
+    check_window(defect)
     return -defect.cumsum(dim=1)
 
 
 def anderson(w: Window, ridge: float = 1e-3) -> Tensor:
     """ParaTAA: Picard's correction, with a secant fitted on the noisier steps only."""
+    check_options(ridge=ridge)
     r = picard(w.defect)
     gamma = dot(w.dr, r).cumsum(1) / (dot(w.dr, w.dr).cumsum(1) + ridge)  # [B, K, 1]
     gamma[:, 0] = 0  # the first step is already exact
@@ -55,6 +59,7 @@ def banded_solve(defect: Tensor, kappa: Tensor, u: Tensor, width: Tensor) -> Ten
 
     ``defect`` and ``u`` are ``[B, K, D]``; ``kappa`` and ``width`` are ``[B, K, 1]``.
     """
+    check_window(defect, kappa=kappa, u=u, width=width)
     z, K = torch.zeros_like(defect), defect.shape[1]
     for lag in reversed(range(K)):  # row n takes in step j = n - lag
         rows, j = z[:, lag:], slice(K - lag)
@@ -73,6 +78,7 @@ def banded_newton(
     w: Window, bandwidth: int | str = "adaptive", damping: float = 0.01, rank_one: bool = True
 ) -> Tensor:
     """Our reconstruction of ROPA: a damped Newton correction ``[B, K, D]``."""
+    check_options(bandwidth=bandwidth, damping=damping, rank_one=rank_one)
     if bandwidth == "adaptive":
         width = adaptive_width(w)
     elif bandwidth == "reversed":
