@@ -23,7 +23,7 @@ ropa:
   widths: [0.5, 0.02]
   guidances: [1.0, 7.0]
   tuning: 8
-  trials: 2
+  trials: 1
   samples: 10
   train_steps: 50
   images: 0

@@ -39,10 +39,10 @@ def stiffness(
     def field(x: Tensor, t: Tensor) -> Tensor:
         return checked_velocity(velocity(x, t, *extra), x)
 
-    start = torch.randn(noise.flatten(1).shape, generator=torch.Generator().manual_seed(0))
+    start = torch.randn(noise[0].numel(), generator=torch.Generator().manual_seed(0))
     radii, path = [], [noise, *integrate(field, noise, times)]
     for x, time in zip(path[:-1], times[:-1], strict=True):
-        t, probe = time.repeat(len(x)), start.to(noise)
+        t, probe = time.repeat(len(x)), start.to(noise).repeat(len(x), 1)
         v = field(x, t)
         for _ in range(10):
             nudge = 0.01 * F.normalize(probe, dim=1).view(x.shape)
