@@ -63,7 +63,10 @@ def plain_window(method, noise, times, K, tolerance, init):
 @pytest.mark.parametrize("init", ["copy", "extrapolate"])
 @pytest.mark.parametrize("method", SLIDING)
 def test_the_batched_window_matches_a_plain_loop(method, init):
-    result = ropa.sample(FIELD, NOISE, UNEVEN, method, window=6, tolerance=0.003, init=init)
+    narrow = {"c": 0.5} if method == "ropa" else {}  # so that the band does adapt
+    result = ropa.sample(
+        FIELD, NOISE, UNEVEN, method, window=6, tolerance=0.003, init=init, **narrow
+    )
     for i, noise in enumerate(NOISE):
         x, rounds = plain_window(method, noise, UNEVEN, 6, 0.003, init)
         torch.testing.assert_close(result.samples[i], x, atol=1e-9, rtol=0)
@@ -98,7 +101,8 @@ def test_a_full_undamped_band_without_curvature_is_paradigms():
 
 
 @pytest.mark.parametrize(
-    "option", [{"bandwidth": 2}, {"bandwidth": "reversed"}, {"damping": 0}, {"rank_one": False}]
+    "option",
+    [{"bandwidth": 2}, {"bandwidth": "reversed"}, {"c": 0.2}, {"damping": 0}, {"rank_one": False}],
 )
 def test_each_ablation_changes_the_solver(option):
     full, ablated = (ropa.sample(FIELD, NOISE, 30, **o).samples for o in ({}, option))

@@ -22,6 +22,7 @@ def is_size(value: Any) -> bool:
 # Each option's method, its test, and the test in words.
 OPTIONS: dict[str, tuple[str, Callable[[Any], bool], str]] = {
     "ridge": ("parataa", lambda r: is_size(r) and r > 0, "a finite number above 0"),
+    "c": ("ropa", lambda c: is_size(c) and c > 0, "a finite number above 0"),
     "damping": ("ropa", is_size, "a finite number from 0"),
     "rank_one": ("ropa", lambda r: isinstance(r, bool), "True or False"),
     "bandwidth": (

@@ -68,21 +68,27 @@ def banded_solve(defect: Tensor, kappa: Tensor, u: Tensor, width: Tensor) -> Ten
     return z
 
 
-def adaptive_width(w: Window) -> Tensor:
+def adaptive_width(w: Window, c: float = 2.0) -> Tensor:
     """Each step's bandwidth ``[B, K, 1]``: the stiffer the step, the narrower its band."""
+    check_options(c=c)
     s = w.h * (dot(w.dv, w.dv) / (dot(w.dx, w.dx) + TINY)).sqrt()  # 0 for a new step
-    return (0.5 / s).floor().clamp(1, w.x.shape[1])
+    return (c / s).floor().clamp(1, w.x.shape[1])
 
 
 def banded_newton(
-    w: Window, bandwidth: int | str = "adaptive", damping: float = 0.01, rank_one: bool = True
+    w: Window,
+    bandwidth: int | str = "adaptive",
+    c: float = 2.0,
+    damping: float = 0.01,
+    rank_one: bool = True,
 ) -> Tensor:
     """Our reconstruction of ROPA: a damped Newton correction ``[B, K, D]``."""
     check_options(bandwidth=bandwidth, damping=damping, rank_one=rank_one)
     if bandwidth == "adaptive":
-        width = adaptive_width(w)
-    elif bandwidth == "reversed":
-        width = w.x.shape[1] + 1 - adaptive_width(w)
+        width = adaptive_width(w, c)
+    elif bandwidth == "reversed":  # half the window at mild steps, all of it at stiff or new ones
+        K, new = w.x.shape[1], dot(w.dx, w.dx) == 0
+        width = (K + 1 - adaptive_width(w, c)).clamp(min=K / 2).masked_fill(new, K)
     else:
         width = torch.full_like(w.h, int(bandwidth))
     u = F.normalize(w.t * w.v - w.x, dim=-1)  # the score's direction
