@@ -15,6 +15,7 @@ parts:
   - caption: Generative models
     chapters:
       - file: notebooks/sad
+      - file: notebooks/ropa
   - caption: Reference
     chapters:
       - file: book/teaching

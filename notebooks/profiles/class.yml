@@ -10,3 +10,6 @@ dsgd:
 sad:
   seeds: 1
   long_steps: 600
+ropa:
+  seeds: 1
+  images: 2

@@ -32,3 +32,12 @@ sad:
   learning_rate: 0.001
   samples: 500
   sampling_steps: 1000
+ropa:
+  device: cuda
+  seeds: 20
+  other_windows: [4, 16, 32]
+  tuning: 1024
+  trials: 10
+  samples: 2048
+  train_steps: 20000
+  images: 256

@@ -24,3 +24,14 @@ sad:
   samples: 16
   sampling_steps: 2
   linear_steps: 30
+ropa:
+  seeds: 1
+  steps: 16
+  other_windows: [4]
+  widths: [0.5, 0.02]
+  guidances: [1.0, 7.0]
+  tuning: 8
+  trials: 1
+  samples: 10
+  train_steps: 50
+  images: 0
