@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ._checks import check_indices, check_whole
+from ._checks import check_indices, check_number, check_whole
 from .linkage import layer_keep
 from .model import Block, NextScaleModel, attend
 from .pruning import Adaptive, Fixed, Pruning
@@ -26,7 +26,7 @@ class Generation(NamedTuple):
     """
 
     tokens: Tensor  # [B, T]
-    logits: Tensor  # [B, T, V]
+    logits: Tensor  # [B, T, V], after the temperature
     images: Tensor  # [B, S, S]
     entropies: Tensor  # [B, scales]: H_k, in bits
     kept: Tensor  # [B, sub-layers, T]: true where a token was computed
@@ -75,7 +75,7 @@ class _Run:
         self.uncertainty = torch.zeros(images, 0, device=device)  # of the last scale's tokens
         self.generator = torch.Generator().manual_seed(2 * seed + 1)
 
-    def scale(self, x: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    def scale(self, x: Tensor, k: int, temperature: float) -> tuple[Tensor, Tensor]:
         """Logits [B, N, V] and the masks [B, sub-layers, N] of scale k, from its input."""
         model, pruning, (images, tokens, width) = self.model, self.pruning, x.shape
         active, base = pruning.schedule.plan(self.entropies, tokens)
@@ -100,7 +100,7 @@ class _Run:
                 self.outputs[i].append(y)
             x = x + y
             masks.append(keep)
-        logits = model.logits(x, k)
+        logits = model.logits(x, k) / temperature
         self.uncertainty = predictive_entropy(logits)
         self.entropies = torch.cat([self.entropies, self.uncertainty.mean(1, keepdim=True)], 1)
         self.whole = self.whole.masked_fill(~active, k)
@@ -179,6 +179,7 @@ def generate(
     pruning: Pruning | None = None,
     *,
     seed: int = 0,
+    temperature: float = 1.0,
     tokens: Tensor | None = None,
     scales: int | None = None,
 ) -> Generation:
@@ -191,6 +192,7 @@ def generate(
     scales = len(tokenizer.sides) if scales is None else scales
     check_indices("labels", labels, "B", below=model.classes)
     check_whole("seed", seed, 0)
+    check_number("temperature", temperature, 0.001)
     check_whole("scales", scales, 1, len(tokenizer.sides))
     if tokens is not None:
         check_indices("tokens", tokens, len(labels), len(model.scale), below=tokenizer.vocabulary)
@@ -203,7 +205,7 @@ def generate(
     image = torch.zeros(len(labels), tokenizer.pixels, tokenizer.pixels, device=device)
     steps = []
     for k in range(scales):
-        logits, kept = run.scale(model.embed(labels.to(device), image, k), k)
+        logits, kept = run.scale(model.embed(labels.to(device), image, k), k, temperature)
         if tokens is None:  # the Gumbel-max trick: similar logits mostly give the same token
             uniform = torch.rand(logits.shape, generator=noise).to(device)
             chosen = (logits - (-uniform.log()).log()).argmax(-1)
