@@ -7,3 +7,10 @@ dsgd:
   seeds: 2
   lenet_rounds: 60
   held_out: 1000
+nova:
+  models: 1
+  steps: 1200
+  batch: 40
+  batches: 3
+  kl_batches: 1
+  timings: 3

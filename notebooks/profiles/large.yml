@@ -21,3 +21,13 @@ dsgd:
   lenet_batch: 32
   held_out: 10000
   lemma_rounds: 3000
+nova:
+  device: cuda
+  models: 5
+  width: 256
+  layers: 16
+  steps: 10000
+  train_batch: 64
+  learning_rate: 0.001
+  batch: 500
+  batches: 10

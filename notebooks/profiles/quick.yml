@@ -16,3 +16,12 @@ dsgd:
   lenet_rounds: 2
   held_out: 60
   lemma_rounds: 10
+nova:
+  models: 1
+  width: 16
+  layers: 3
+  steps: 10
+  batch: 20
+  batches: 1
+  kl_batches: 1
+  timings: 1

@@ -165,7 +165,10 @@ def _check_pruning(model: NextScaleModel, pruning: Pruning) -> None:
     check_whole("spare", pruning.spare, 0, (len(model.blocks) - 1) // 2)
     if isinstance(schedule, Fixed):
         sublayers = 2 * (len(model.blocks) - 2 * pruning.spare)
-        if (shape := list(torch.tensor(schedule.keep).shape)) not in ([scales], [scales, sublayers]):
+        if (shape := list(torch.tensor(schedule.keep).shape)) not in (
+            [scales],
+            [scales, sublayers],
+        ):
             wanted = f"[{scales}] or [{scales}, {sublayers}]"
             raise ValueError(f"keep must have shape {wanted}, got {shape}")
     elif schedule.earliest > scales - 2:

@@ -83,6 +83,9 @@ def layer_keep(
     check_indices("base", base, len(score), below=score.shape[1] + 1)
     check_tensor("mean", mean, len(score))
     e = score.mean(1)
+    for name, value in (("score", e), ("mean", mean)):
+        if value.min() < -1e-4:  # the 1e-6 in channel entropy can take it just below 0
+            raise ValueError(f"{name} must hold entropies, which are not negative")
     excess = (e - mean) / (e + mean).clamp_min(1e-12)
     count = (base * (1 + (excess.mean() if shared else excess))).ceil().long()
     return count.clamp(0, score.shape[1]), (e + mean) / 2

@@ -80,7 +80,9 @@ class NextScaleModel(nn.Module):
             raise ValueError("the tokenizer has no codebooks yet: call fit first")
         self.tokenizer, self.classes, self.width = tokenizer, classes, width
         sides, sizes = tokenizer.sides, torch.tensor(tokenizer.sizes)
-        centres = torch.cat([torch.cartesian_prod(*[(torch.arange(s) + 0.5) / s] * 2) for s in sides])
+        centres = torch.cat(
+            [torch.cartesian_prod(*[(torch.arange(s) + 0.5) / s] * 2) for s in sides]
+        )
         frequencies = math.pi * torch.tensor([0.5, 1.0, 2.0, 3.5])
         self.register_buffer("angles", (centres[..., None] * frequencies).flatten(1))  # [T, 8]
         self.register_buffer("scale", torch.arange(len(sides)).repeat_interleave(sizes))  # [T]

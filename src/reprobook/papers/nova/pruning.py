@@ -122,7 +122,7 @@ def calibrate(
     low: float,
     high: float,
     *,
-    tolerance: float = 0.003,
+    tolerance: float = 0.005,
 ) -> float:
     """The setting in [low, high] whose ``cost``, a monotone function, is nearest to ``budget``.
 
