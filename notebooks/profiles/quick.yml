@@ -24,4 +24,6 @@ nova:
   batch: 20
   batches: 1
   kl_batches: 1
+  candidates: 1
+  lags: [2.0, 0.0]
   timings: 1

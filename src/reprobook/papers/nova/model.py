@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ._checks import check_indices, check_whole
+from ._checks import check_indices, check_tensor, check_whole
 from .tokenizer import PyramidTokenizer
 
 __all__ = ["NextScaleModel"]
@@ -18,7 +18,7 @@ HEAD = 16  # channels of one attention head
 
 
 class Block(nn.Module):
-    """The weights of two pre-norm sub-layers: attention with rotary positions, then an MLP."""
+    """Two pre-norm sub-layers: attention with rotary positions, then an MLP."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -43,6 +43,12 @@ class Block(nn.Module):
             for z in (q, k)
         )
         return q, k, v
+
+    def forward(self, x: Tensor, angles: Tensor, visible: Tensor) -> Tensor:
+        """Both sub-layers on all of ``x`` [B, T, C], attending where ``visible`` [T, T]."""
+        q, k, v = self.project(x, angles)
+        x = x + self.out(attend(q, k, v, visible))
+        return x + self.mlp(x)
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
@@ -105,11 +111,14 @@ class NextScaleModel(nn.Module):
     def embed(self, labels: Tensor, image: Tensor, k: int) -> Tensor:
         """Scale k's input [B, N, C], from ``labels`` [B] and the ``image`` so far [B, S, S]."""
         x = self.patch(4 * self.tokenizer.patches(image, k) - 1)
+        check_indices("labels", labels, len(x), below=self.classes)
         position = self.position.split(list(self.tokenizer.sizes))[k] + self.level[k]
         return x + position + F.embedding(labels.long(), self.label)[:, None]
 
     def logits(self, x: Tensor, k: int) -> Tensor:
         """Scale k's output layer, from ``x`` [B, N, C] to [B, N, V]."""
+        check_tensor("x", x, "B", "N", self.width)
+        check_whole("k", k, 0, len(self.head) - 1)
         return F.linear(self.norm(x), self.head[k], self.head_bias[k])
 
     def forward(self, labels: Tensor, tokens: Tensor) -> Tensor:
@@ -121,7 +130,6 @@ class NextScaleModel(nn.Module):
         x = torch.cat([self.embed(labels, image, k) for k, image in enumerate(before)], 1)
         visible = self.scale[None, :] <= self.scale[:, None]
         for block in self.blocks:
-            x = x + block.out(attend(*block.project(x, self.angles), visible))
-            x = x + block.mlp(x)
+            x = block(x, self.angles, visible)
         parts = x.split(list(self.tokenizer.sizes), 1)
         return torch.cat([self.logits(part, k) for k, part in enumerate(parts)], 1)

@@ -44,7 +44,7 @@ class Adaptive:
         return activation_scale(entropies, self.threshold, earliest=self.earliest, rule=self.rule)
 
     def plan(self, entropies: Tensor, tokens: int) -> tuple[Tensor, Tensor]:
-        """Which images [B] prune the next scale, and how many of its ``tokens`` they keep [B, 1]."""
+        """Which images [B] prune the next scale, and how many of its ``tokens`` stay [B, 1]."""
         since = (entropies.shape[1] - self.start(entropies)).clamp_min(0)
         active = since > 0
         if self.flat is not None or not active.any():
