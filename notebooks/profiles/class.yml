@@ -9,7 +9,6 @@ dsgd:
   held_out: 1000
 nova:
   models: 1
-  steps: 1200
   batch: 40
   batches: 3
   kl_batches: 1
