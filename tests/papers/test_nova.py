@@ -200,7 +200,7 @@ def by_hand(model, label, tokens, pruning):
             if not active or pruning.fill == "rolling":
                 cache[i] = y.T.reshape(-1, side, side)
             x = x + y
-        logits.append(model.logits(x, k))
+        logits.append(model.logits(x[None], k)[0])
         h.append(predictive_entropy(logits[-1][None]).mean().item())
     return torch.cat(logits)
 
