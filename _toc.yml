@@ -16,6 +16,7 @@ parts:
     chapters:
       - file: notebooks/sad
       - file: notebooks/ropa
+      - file: notebooks/nova
   - caption: Reference
     chapters:
       - file: book/teaching

@@ -13,3 +13,9 @@ sad:
 ropa:
   seeds: 1
   images: 2
+nova:
+  models: 1
+  batch: 40
+  batches: 3
+  kl_batches: 1
+  timings: 3

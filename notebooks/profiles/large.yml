@@ -41,3 +41,13 @@ ropa:
   samples: 2048
   train_steps: 20000
   images: 256
+nova:
+  device: cuda
+  models: 5
+  width: 256
+  layers: 16
+  steps: 10000
+  train_batch: 64
+  learning_rate: 0.001
+  batch: 500
+  batches: 10

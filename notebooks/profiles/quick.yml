@@ -35,3 +35,14 @@ ropa:
   samples: 10
   train_steps: 50
   images: 0
+nova:
+  models: 1
+  width: 16
+  layers: 3
+  steps: 10
+  batch: 20
+  batches: 1
+  kl_batches: 1
+  candidates: 1
+  lags: [2.0, 0.0]
+  timings: 1
