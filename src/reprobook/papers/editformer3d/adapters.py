@@ -1,0 +1,54 @@
+"""What the editor adds to one frozen block. Every adapter starts by adding exactly nothing."""
+
+import copy
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ._checks import check_choice, check_counts, check_floats
+from .block import Block
+
+__all__ = ["Branch", "DualGuidance", "SharedGate"]
+
+
+class Branch(nn.Module):
+    """Cross-attention to source features, which starts as a copy of a block's image attention.
+
+    ``silent`` zeroes its output projection.
+    """
+
+    def __init__(self, block: Block, silent: bool = False) -> None:
+        super().__init__()
+        self.width = block.width
+        self.attention = copy.deepcopy(block.image_attention).requires_grad_()
+        self.norm = copy.deepcopy(block.image_norm).requires_grad_()
+        if silent:
+            nn.init.zeros_(self.attention.o.weight)
+            nn.init.zeros_(self.attention.o.bias)
+
+    def forward(self, h: Tensor, features: Tensor) -> Tensor:
+        """What tokens ``h`` [B, N, C] read from ``features`` [B, M, C]."""
+        check_floats("h", h, ("B", "N", self.width))
+        check_floats("features", features, (len(h), "M", self.width))
+        return self.attention(h, self.norm(features))
+
+
+class DualGuidance(nn.Module):
+    """Variant D: two branches, each behind a gate that is a linear function of time's embedding.
+
+    With ``gates="constant"`` the gates are learned, but are shown one fixed embedding at all times.
+    """
+
+    def __init__(self, block: Block) -> None:
+        super().__init__()
+        self.fine, self.semantic = Branch(block), Branch(block)
+        self.gates = nn.Linear(block.width, 2 * block.width).to(block.modulation.weight)
+        nn.init.zeros_(self.gates.weight)
+        nn.init.zeros_(self.gates.bias)
+
+    def forward(self, h: Tensor, e: Tensor, fine: Tensor, semantic: Tensor) -> Tensor:
+        """The term [B, N, C] that joins self-attention, for time embeddings ``e`` [B, C]."""
+        check_floats("e", e, (len(h), self.gates.in_features))
+        g1, g2 = self.gates(F.silu(e))[:, None].chunk(2, -1)  # each [B, 1, C]
+        return g1 * self.fine(h, fine) + g2 * self.semantic(h, semantic)

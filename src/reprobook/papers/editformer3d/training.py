@@ -1,0 +1,122 @@
+"""Pretraining the backbone, and training adapters on it."""
+
+from collections.abc import Callable, Mapping
+
+import torch
+from torch import Tensor, nn
+
+from ._checks import check_counts, check_positive, check_shares, check_unit
+from .backbone import Backbone, encode
+from .editor import Editor, guidance
+from .voxels import render
+
+__all__ = ["pretrain", "train_editors"]
+
+POWER = 0
+
+
+def _noised(clean: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Noisy latents and their times t = sigmoid(z), with z ~ N(1, 1)."""
+    t = (1 + torch.randn(len(clean), generator=generator)).sigmoid().to(clean)
+    noise = torch.randn(clean.shape, generator=generator).to(clean)
+    return torch.lerp(clean, noise, t.view(-1, 1, 1, 1, 1)), t
+
+
+def _loss(predicted: Tensor, clean: Tensor, t: Tensor) -> Tensor:
+    """The velocity's mean squared error: (x - predicted) / t against (x - clean) / t."""
+    return ((predicted - clean).square().flatten(1).mean(1) / t.clamp_min(0.05) ** POWER).mean()
+
+
+def _stepper(model: nn.Module, learning_rate: float, steps: int) -> Callable[[Tensor, int], float]:
+    """Adam on the unfrozen weights: 10% warm-up, linear decay, gradients clipped to norm 1."""
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    optimizer = torch.optim.Adam(weights, betas=(0.9, 0.95), fused=True)
+
+    def descend(loss: Tensor, step: int) -> float:
+        share = min(1, 10 * (step + 1) / steps, (1 - step / steps) / 0.6)
+        optimizer.param_groups[0]["lr"] = learning_rate * share
+        optimizer.zero_grad()
+        loss.backward()
+        if not nn.utils.clip_grad_norm_(weights, 1.0, foreach=not loss.is_mps).isfinite():
+            raise FloatingPointError(f"training diverged at step {step}; lower the learning rate")
+        optimizer.step()
+        return loss.item()
+
+    return descend
+
+
+def pretrain(
+    backbone: Backbone,
+    assets: Tensor,
+    *,
+    steps: int,
+    learning_rate: float,
+    seed: int,
+    batch: int = 16,
+    image_dropout: float = 0.1,
+) -> list[float]:
+    """Teach ``backbone`` to build ``assets`` [N, X, Y, Z, 4] from front views. Returns the losses.
+
+    A share ``image_dropout`` of the examples get zeros for image tokens, as the fine pass will.
+    """
+    check_unit("assets", assets, ("N", *backbone.grid, 4))
+    check_counts(steps=steps, batch=batch)
+    check_counts(0, seed=seed)
+    check_positive(learning_rate=learning_rate)
+    check_shares(image_dropout=image_dropout)
+    if not backbone.read.weight.requires_grad:
+        raise ValueError("backbone is frozen, as an Editor leaves it; pretrain it first")
+    generator, losses = torch.Generator().manual_seed(seed), []
+    descend, like = _stepper(backbone, learning_rate, steps), backbone.read.weight
+    images = render(assets)
+    for step in range(steps):
+        rows = torch.randint(len(assets), (batch,), generator=generator)
+        shown = (torch.rand(batch, 1, 1, generator=generator) >= image_dropout).to(like)
+        clean = encode(assets[rows].to(like))
+        x, t = _noised(clean, generator)
+        predicted, _ = backbone(x, t, shown * backbone.image_tokens(images[rows].to(like)))
+        losses.append(descend(_loss(predicted, clean, t), step))
+    return losses
+
+
+def train_editors(
+    editors: Mapping[str, Editor],
+    source: Tensor,
+    target: Tensor,
+    *,
+    steps: int,
+    learning_rates: Mapping[str, float],
+    seed: int,
+    batch: int = 16,
+    unrelated: float = 0.15,
+) -> dict[str, list[float]]:
+    """Train editors of one backbone side by side, on the same batches, times and noise.
+
+    ``source`` and ``target`` [N, X, Y, Z, 4] swap roles half the time, and a share ``unrelated`` of
+    the examples get a source drawn at random. No mask is used. Returns each editor's losses.
+    """
+    if len({id(editor.backbone) for editor in editors.values()}) != 1:
+        raise ValueError("editors must be one or more editors that share one backbone")
+    backbone = next(iter(editors.values())).backbone
+    check_unit("source", source, ("N", *backbone.grid, 4))
+    check_unit("target", target, source.shape)
+    check_counts(steps=steps, batch=batch)
+    check_counts(0, seed=seed)
+    check_shares(unrelated=unrelated)
+    if missing := [name for name in editors if name not in learning_rates]:
+        raise ValueError(f"learning_rates has no rate for {missing}")
+    check_positive(**{f"learning_rates[{name!r}]": learning_rates[name] for name in editors})
+    descend = {name: _stepper(e, learning_rates[name], steps) for name, e in editors.items()}
+    losses: dict[str, list[float]] = {name: [] for name in editors}
+    generator, like = torch.Generator().manual_seed(seed), backbone.read.weight
+    for step in range(steps):
+        rows, others = torch.randint(len(source), (2, batch), generator=generator)
+        swap, replace = torch.rand(2, batch, 1, 1, 1, 1, generator=generator).to(source.device)
+        before = torch.where(swap < 0.5, target[rows], source[rows])
+        after = torch.where(swap < 0.5, source[rows], target[rows]).to(like)
+        before = torch.where(replace < unrelated, source[others], before).to(like)
+        guide, clean = guidance(backbone, before, render(after)), encode(after)
+        x, t = _noised(clean, generator)
+        for name, editor in editors.items():
+            losses[name].append(descend[name](_loss(editor(x, t, guide), clean, t), step))
+    return losses
