@@ -14,8 +14,43 @@ from .adapters import Branch, DualGuidance
 from .backbone import Backbone, decode, encode
 from .block import Block
 from .editor import VARIANTS, Editor, Guidance, guidance
+from .mesh import read_mesh
 from .metrics import SurfaceScores, iou, point_scores, surface_scores
 from .pairs import PALETTE, Pairs, characters, edit_pairs, filter_pairs
 from .sampling import edit, generate, repaint, sampling_times
 from .training import pretrain, train_editors
 from .voxels import Surface, consistency, dilate, render, surface
+
+__all__ = [
+    "PALETTE",
+    "VARIANTS",
+    "Backbone",
+    "Block",
+    "Branch",
+    "DualGuidance",
+    "Editor",
+    "Guidance",
+    "Pairs",
+    "Surface",
+    "SurfaceScores",
+    "characters",
+    "consistency",
+    "decode",
+    "dilate",
+    "edit",
+    "edit_pairs",
+    "encode",
+    "filter_pairs",
+    "generate",
+    "guidance",
+    "iou",
+    "point_scores",
+    "pretrain",
+    "read_mesh",
+    "render",
+    "repaint",
+    "sampling_times",
+    "surface",
+    "surface_scores",
+    "train_editors",
+]

@@ -30,14 +30,14 @@ def check_floats(name: str, x: Tensor, shape: Shape) -> None:
     if not isinstance(x, Tensor) or not x.is_floating_point():
         raise TypeError(f"{name} must be a floating-point tensor, not {_kind(x)}")
     _check_shape(name, x, shape)
-    if not all(end.isfinite() for end in x.detach().aminmax()):
+    if not (math.isfinite(x.detach().sum()) or x.isfinite().all()):  # the sum is much faster
         raise ValueError(f"{name} contains NaN or infinity")
 
 
 def check_unit(name: str, x: Tensor, shape: Shape = ("B", "X", "Y", "Z", 4)) -> None:
     """Voxels, images, colours and times all lie in [0, 1]."""
     check_floats(name, x, shape)
-    low, high = x.detach().aminmax()
+    low, high = map(float, x.detach().aminmax())
     if low < 0 or high > 1:
         raise ValueError(f"{name} must lie in [0, 1], but runs from {low:g} to {high:g}")
 

@@ -2,14 +2,13 @@
 
 import copy
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ._checks import check_choice, check_counts, check_floats
+from ._checks import check_floats
 from .block import Block
 
-__all__ = ["Branch", "DualGuidance", "SharedGate"]
+__all__ = ["Branch", "DualGuidance"]
 
 
 class Branch(nn.Module):
@@ -35,10 +34,7 @@ class Branch(nn.Module):
 
 
 class DualGuidance(nn.Module):
-    """Variant D: two branches, each behind a gate that is a linear function of time's embedding.
-
-    With ``gates="constant"`` the gates are learned, but are shown one fixed embedding at all times.
-    """
+    """Two branches for ``block``, each behind a gate computed from the time embedding."""
 
     def __init__(self, block: Block) -> None:
         super().__init__()

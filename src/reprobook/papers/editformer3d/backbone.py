@@ -18,10 +18,7 @@ __all__ = ["Backbone", "decode", "encode"]
 
 def _centre(x: Tensor) -> Tensor:
     filled = (x[..., :1] > 0.5).to(x.dtype)
-    return filled * torch.cat([2 * filled, 2 * x[..., 1:] - 1], -1) * SCALE
-
-
-SCALE = 0.5
+    return filled * torch.cat([filled, x[..., 1:] - 0.5], -1)
 
 
 def encode(assets: Tensor) -> Tensor:
@@ -33,8 +30,8 @@ def encode(assets: Tensor) -> Tensor:
 def decode(latents: Tensor) -> Tensor:
     """The assets [B, X, Y, Z, 4] nearest to ``latents``, with occupancy 0 or 1."""
     check_floats("latents", latents, ("B", "X", "Y", "Z", 4))
-    filled = (latents[..., :1] > SCALE).to(latents.dtype)
-    return filled * torch.cat([filled, (latents[..., 1:] / (2 * SCALE) + 0.5).clamp(0, 1)], -1)
+    filled = (latents[..., :1] > 0.5).to(latents.dtype)
+    return filled * torch.cat([filled, (latents[..., 1:] + 0.5).clamp(0, 1)], -1)
 
 
 class Backbone(nn.Module):
@@ -51,7 +48,7 @@ class Backbone(nn.Module):
         patch: int = 3,
         width: int = 64,
         layers: int = 3,
-        heads: int = 4,
+        heads: int = 2,
     ) -> None:
         super().__init__()
         check_grid(grid)

@@ -95,7 +95,14 @@ class Editor(nn.Module):
         return backbone(latents, t, guide.tokens, additions)[0]
 
     def _addition(
-        self, adapter: nn.Module, e: Tensor, f1: Tensor, f2: Tensor, x: Tensor, h: Tensor, a1: Tensor
+        self,
+        adapter: nn.Module,
+        e: Tensor,
+        f1: Tensor,
+        f2: Tensor,
+        x: Tensor,
+        h: Tensor,
+        a1: Tensor,
     ) -> Tensor:
         if isinstance(adapter, DualGuidance):
             return adapter(h, e, f1, f2)

@@ -27,7 +27,7 @@ class Pairs(NamedTuple):
     target: Tensor  # [N, X, Y, Z, 4]
     region: Tensor  # [N, X, Y, Z], the voxels that the edit is meant to change
     pose: Tensor  # [N], true for a pose edit and false for a colour edit
-    faulty: Tensor  # [N], true where the target's hidden side was redrawn too
+    faulty: Tensor  # [N], true where the target is not exactly the intended one
 
     def select(self, rows: Tensor | slice) -> "Pairs":
         """The pairs at ``rows``: indices, a boolean mask or a slice."""
@@ -96,7 +96,7 @@ def characters(count: int, seed: int, split: str = "train", size: int = 12) -> T
 def _candidates(generator: torch.Generator, size: int, faults: float) -> Pairs:
     before, other = _design(generator), _design(generator)
     kind, which, amount, luck = torch.rand(4, _CHUNK, 1, generator=generator)
-    pose, faulty = kind < 0.5, luck < faults
+    pose = kind < 0.5
     turned = pose & (torch.arange(4) == (4 * which).long())
     painted = ~pose & (torch.arange(7) == (6 * which).long())  # never the pack
     shift = 1 + ((len(PALETTE) - 1) * amount).long()
@@ -107,12 +107,15 @@ def _candidates(generator: torch.Generator, size: int, faults: float) -> Pairs:
     source, target = _build(before, size), _build(after, size)
     region = (source != target).any(-1)
     visible = (render(source) != render(target)).any(-1).sum((1, 2)) >= 4 * (size / 12) ** 2
-    rows = faulty[:, 0]
-    if rows.any():
-        colours = torch.cat([after.colours[:, :6], other.colours[:, 6:]], 1)
-        redrawn = after._replace(hidden=other.hidden, colours=colours)
-        target[rows] = _build(_Design(*(field[rows] for field in redrawn)), size)
-    return Pairs(source, target, region, pose[:, 0], rows).select(visible)
+    lost = (luck < faults) & (torch.rand(_CHUNK, 9, generator=generator) < 0.5)
+    pack = torch.where(lost[:, 8:], other.colours[:, 6:], after.colours[:, 6:])
+    redrawn = after._replace(
+        hidden=torch.where(lost[:, :8], other.hidden, after.hidden),
+        colours=torch.cat([after.colours[:, :6], pack], 1),
+    )
+    made = _build(redrawn, size) if faults else target
+    faulty = (made != target).flatten(1).any(1)
+    return Pairs(source, made, region, pose[:, 0], faulty).select(visible)
 
 
 def edit_pairs(
@@ -120,8 +123,9 @@ def edit_pairs(
 ) -> Pairs:
     """``count`` edits, each of a new character and each visible from the front.
 
-    About half turn one limb about its joint, and the rest repaint one part. A share ``faults`` of
-    the targets also get new depths and a new pack, as if rebuilt from their front view alone.
+    About half turn one limb about its joint, and the rest repaint one part. In about a share
+    ``faults`` of the targets, each detail that the front view hides (depths, the pack's size and
+    colour) is also redrawn with probability ½, as if the target were rebuilt from that view.
     """
     check_counts(count=count)
     check_shares(faults=faults)

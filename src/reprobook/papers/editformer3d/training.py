@@ -12,8 +12,6 @@ from .voxels import render
 
 __all__ = ["pretrain", "train_editors"]
 
-POWER = 0
-
 
 def _noised(clean: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
     """Noisy latents and their times t = sigmoid(z), with z ~ N(1, 1)."""
@@ -24,7 +22,7 @@ def _noised(clean: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
 
 def _loss(predicted: Tensor, clean: Tensor, t: Tensor) -> Tensor:
     """The velocity's mean squared error: (x - predicted) / t against (x - clean) / t."""
-    return ((predicted - clean).square().flatten(1).mean(1) / t.clamp_min(0.05) ** POWER).mean()
+    return ((predicted - clean).square().flatten(1).mean(1) / t.clamp_min(0.05) ** 2).mean()
 
 
 def _stepper(model: nn.Module, learning_rate: float, steps: int) -> Callable[[Tensor, int], float]:
