@@ -12,6 +12,9 @@ parts:
   - caption: The geometry of representations
     chapters:
       - file: notebooks/dispersion
+  - caption: Generative models
+    chapters:
+      - file: notebooks/editformer3d
   - caption: Reference
     chapters:
       - file: book/teaching

@@ -77,7 +77,7 @@ class Editor(nn.Module):
             self.embedding = copy.deepcopy(backbone.read).requires_grad_()
 
     def forward(self, latents: Tensor, t: Tensor, guide: Guidance) -> Tensor:
-        """The clean edited latents, predicted from noisy ``latents`` [B, X, Y, Z, 4] at ``t`` [B]."""
+        """Clean edited latents, predicted from noisy ``latents`` [B, X, Y, Z, 4] at ``t`` [B]."""
         backbone = self.backbone
         check_floats("latents", latents, (len(guide.tokens), *backbone.grid, 4))
         check_unit("t", t, (len(latents),))

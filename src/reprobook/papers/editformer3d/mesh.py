@@ -1,5 +1,7 @@
 """A mesh file as coloured voxels, through trimesh."""
 
+import codecs
+import io
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,22 +16,28 @@ from ._checks import check_choice, check_grid
 __all__ = ["read_mesh"]
 
 
-def _meshes(path: Path) -> list[Any]:
-    """The file's triangle meshes, each moved to its place in the scene."""
+def _triangles(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Corners [F, 3 corners, 3] and colours [F, 3] of all the faces, in their places."""
     try:
         import trimesh
     except ImportError as error:
         raise ImportError("reading a mesh needs trimesh: pip install trimesh") from error
     if not path.is_file():
         raise FileNotFoundError(f"path {str(path)!r} is not a file")
+    content, kind = path.read_bytes(), path.suffix[1:].lower()
+    if kind == "obj":  # trimesh would skip a first vertex that follows a byte-order mark
+        content = content.removeprefix(codecs.BOM_UTF8)
     try:
-        parts = trimesh.load_scene(path, process=False).dump()
+        beside = trimesh.resolvers.FilePathResolver(str(path))  # for materials and textures
+        parts = trimesh.load_scene(io.BytesIO(content), kind, beside, process=False).dump()
+        meshes = [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]
+        found = [(mesh.triangles, _face_colours(mesh)) for mesh in meshes]
     except Exception as error:  # each of trimesh's parsers fails in its own way
         raise ValueError(f"path {str(path)!r} cannot be read as a mesh: {error!r}") from error
-    meshes = [part for part in parts if isinstance(part, trimesh.Trimesh) and len(part.faces)]
-    if not meshes:
+    if not found:
         raise ValueError(f"path {str(path)!r} holds no triangles")
-    return meshes
+    corners, colours = map(np.concatenate, zip(*found, strict=True))
+    return corners, colours
 
 
 def _face_colours(mesh: Any) -> np.ndarray:
@@ -58,8 +66,7 @@ def read_mesh(
     if min(grid) < 2:
         raise ValueError(f"grid must be at least 2 voxels each way, not {tuple(grid)}")
     check_choice("up", up, ("y", "z"))
-    meshes = _meshes(Path(path))
-    corners = np.concatenate([mesh.triangles for mesh in meshes])  # [F, 3 corners, 3]
+    corners, colours = _triangles(Path(path))
     if not np.isfinite(corners).all():
         raise ValueError(f"path {str(path)!r} holds vertices that are NaN or infinite")
     if up == "z":
@@ -75,7 +82,7 @@ def read_mesh(
     nearest = KDTree(points).query(np.argwhere(filled) + 0.5)[1]
     asset = np.zeros((*grid, 4), np.float32)
     asset[filled, 0] = 1
-    asset[filled, 1:] = np.concatenate([_face_colours(mesh) for mesh in meshes])[face[nearest]]
+    asset[filled, 1:] = colours[face[nearest]]
     return torch.from_numpy(asset)
 
 
