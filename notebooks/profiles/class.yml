@@ -7,3 +7,6 @@ dsgd:
   seeds: 2
   lenet_rounds: 60
   held_out: 1000
+editformer3d:
+  seeds: 1
+  edits: 48

@@ -21,3 +21,17 @@ dsgd:
   lenet_batch: 32
   held_out: 10000
   lemma_rounds: 3000
+editformer3d:
+  device: cuda
+  seeds: 5
+  patch: 2
+  width: 256
+  layers: 8
+  assets: 50000
+  pairs: 20000
+  backbone_steps: 20000
+  backbone_rate: 0.001
+  adapter_steps: 5000
+  adapter_rate: 0.001
+  edits: 512
+  sampling_steps: 25

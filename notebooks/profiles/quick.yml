@@ -16,3 +16,14 @@ dsgd:
   lenet_rounds: 2
   held_out: 60
   lemma_rounds: 10
+editformer3d:
+  seeds: 1
+  width: 32
+  layers: 2
+  assets: 128
+  pairs: 64
+  backbone_steps: 40
+  adapter_steps: 3
+  edits: 16
+  sampling_steps: 2
+  angles: 2

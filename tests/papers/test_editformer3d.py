@@ -17,6 +17,7 @@ from reprobook.papers.editformer3d import (
     Block,
     DualGuidance,
     Editor,
+    branch_strengths,
     characters,
     consistency,
     decode,
@@ -30,6 +31,7 @@ from reprobook.papers.editformer3d import (
     iou,
     point_scores,
     pretrain,
+    probe_error,
     read_mesh,
     render,
     repaint,
@@ -130,9 +132,10 @@ def test_a_new_editor_is_the_backbone_and_a_trained_one_reads_the_source(backbon
     editor, guide = Editor(backbone, variant), guidance(backbone, SOURCE, IMAGE)
     assert torch.equal(editor(NOISE, TIMES, guide), backbone(NOISE, TIMES, guide.tokens)[0])
     frozen = copy.deepcopy(backbone.state_dict())
-    start = {n: w.clone() for n, w in editor.named_parameters() if not n.startswith("backbone")}
+    start = {n: w.clone() for n, w in editor.named_parameters() if w.requires_grad}
     trained({variant: editor})
     assert_close(backbone.state_dict(), frozen, atol=0, rtol=0)
+    assert ("embedding.weight" in start) == (variant == "A")
     moved = dict(editor.named_parameters())
     # A key's bias shifts all of a softmax's scores alike, and so has no gradient.
     assert all(not torch.equal(moved[n], w) for n, w in start.items() if "k.bias" not in n)
@@ -170,7 +173,7 @@ def test_features_come_from_two_clean_passes_without_adapters(backbone):
     assert not torch.allclose(other.semantic[1], guide.semantic[1])
 
 
-@pytest.mark.parametrize("variant", VARIANTS[1:])
+@pytest.mark.parametrize("variant", [v for v in VARIANTS if v[0] != "A"])
 def test_each_block_attends_to_its_own_features_in_any_order(backbone, variant):
     editor, guide = shaken(Editor(backbone, variant)), guidance(backbone, SOURCE, IMAGE)
     expected, order = editor(NOISE, TIMES, guide), torch.randperm(32)
@@ -193,6 +196,22 @@ def test_only_constant_gates_ignore_time(backbone, variant):
     editor.adapters[0].gates.register_forward_hook(lambda _, given, out: gates.append(out))
     editor(NOISE, TIMES, guidance(backbone, SOURCE, IMAGE))
     assert torch.allclose(gates[0][0], gates[0][3]) == (variant == "D-constant")
+
+
+def test_branch_strengths_measure_what_is_added(backbone):
+    editor, guide, added = shaken(Editor(backbone)), guidance(backbone, SOURCE, IMAGE), []
+    for adapter in editor.adapters:
+        adapter.gates.weight.data[:16] = adapter.gates.bias.data[:16] = 0  # shut the fine gate
+        adapter.register_forward_hook(lambda _, given, out: added.append(out.square().mean()))
+    found = branch_strengths(editor, NOISE, TIMES, guide)
+    assert_close(found, torch.tensor([[0, a.item() ** 0.5] for a in added]))
+
+
+def test_the_probe_recovers_only_what_the_features_hold():
+    features, other = torch.randn(2, 40, 20, 8, generator=torch.Generator().manual_seed(0))
+    held = torch.nn.functional.layer_norm(features, (8,))[..., :3] + 2
+    assert probe_error(features, held) < 1e-6
+    assert 1 < probe_error(other, held) < 1.1
 
 
 def test_editors_train_side_by_side_as_they_would_alone(backbone):
@@ -401,6 +420,9 @@ BAD_CALLS = [
     ("patch", lambda b: Backbone(patch=5)),
     ("heads", lambda b: Backbone(heads=5)),
     ("variant", lambda b: Editor(b, "E")),
+    ("editor", lambda b: branch_strengths(Editor(b, "C"), NOISE, TIMES, None)),
+    ("guide", lambda b: Editor(b)(NOISE, TIMES, SOURCE)),
+    ("patches", lambda b: probe_error(torch.ones(2, 3, 4), torch.ones(2, 3, 4))),
     ("t", lambda b: b(NOISE, 1000 * TIMES, b.image_tokens(IMAGE))),
     ("tokens", lambda b: b(NOISE, TIMES, b.image_tokens(IMAGE[:1]))),
     ("semantic_time", lambda b: guidance(b, SOURCE, IMAGE, semantic_time=2)),

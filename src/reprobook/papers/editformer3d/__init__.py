@@ -3,9 +3,9 @@
 Assets are coloured voxels [B, X, Y, Z, 4], and an edit is asked for by one front view::
 
     backbone, pairs = Backbone(), filter_pairs(edit_pairs(2048, seed=0, faults=0.2))
-    pretrain(backbone, characters(4096, seed=0), steps=2000, learning_rate=0.005, seed=0)
+    pretrain(backbone, characters(4096, seed=0), steps=800, learning_rate=0.01, seed=0)
     editor = Editor(backbone, "D")
-    train_editors({"D": editor}, *pairs[:2], steps=400, learning_rates={"D": 0.01}, seed=0)
+    train_editors({"D": editor}, *pairs[:2], steps=350, learning_rates={"D": 0.015}, seed=0)
     source, image = pairs.source[:4], render(pairs.target[:4])
     edited = edit(editor, source, image, torch.randn_like(source))
 """
@@ -13,6 +13,7 @@ Assets are coloured voxels [B, X, Y, Z, 4], and an edit is asked for by one fron
 from .adapters import Branch, DualGuidance
 from .backbone import Backbone, decode, encode
 from .block import Block
+from .diagnostics import branch_strengths, probe_error
 from .editor import VARIANTS, Editor, Guidance, guidance
 from .mesh import read_mesh
 from .metrics import SurfaceScores, iou, point_scores, surface_scores
@@ -33,6 +34,7 @@ __all__ = [
     "Pairs",
     "Surface",
     "SurfaceScores",
+    "branch_strengths",
     "characters",
     "consistency",
     "decode",
@@ -46,6 +48,7 @@ __all__ = [
     "iou",
     "point_scores",
     "pretrain",
+    "probe_error",
     "read_mesh",
     "render",
     "repaint",

@@ -45,6 +45,13 @@ class DualGuidance(nn.Module):
 
     def forward(self, h: Tensor, e: Tensor, fine: Tensor, semantic: Tensor) -> Tensor:
         """The term [B, N, C] that joins self-attention, for time embeddings ``e`` [B, C]."""
-        check_floats("e", e, (len(h), self.gates.in_features))
+        self._check(h, e, fine, semantic)
         g1, g2 = self.gates(F.silu(e))[:, None].chunk(2, -1)  # each [B, 1, C]
         return g1 * self.fine(h, fine) + g2 * self.semantic(h, semantic)
+
+    def _check(self, h: Tensor, e: Tensor, fine: Tensor, semantic: Tensor) -> None:
+        width = self.gates.in_features
+        check_floats("h", h, ("B", "N", width))
+        check_floats("e", e, (len(h), width))
+        check_floats("fine", fine, (len(h), "M", width))
+        check_floats("semantic", semantic, (len(h), "M", width))

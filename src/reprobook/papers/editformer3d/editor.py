@@ -13,8 +13,8 @@ from .backbone import Backbone, encode
 
 __all__ = ["VARIANTS", "Editor", "Guidance", "guidance"]
 
-#: The four variants in the authors' code, then two controls of ours.
-VARIANTS = ("A", "B", "C", "D", "C-twice", "D-constant")
+#: The four variants in the authors' code, then three controls of ours.
+VARIANTS = ("A", "B", "C", "D", "A-frozen", "C-twice", "D-constant")
 
 
 class Guidance(NamedTuple):
@@ -52,6 +52,7 @@ class Editor(nn.Module):
     - ``B``: a branch for the fine features, behind self-attention's frozen gate.
     - ``C``: as B, with a second branch for the semantic features.
     - ``D``: both branches behind gates of their own, which depend on time.
+    - ``A-frozen``: A, whose embedding stays the backbone's own input layer.
     - ``C-twice``: C, with the fine features in both branches.
     - ``D-constant``: D, whose gates see the embedding of t = ½ at all times.
     """
@@ -68,23 +69,25 @@ class Editor(nn.Module):
                 self.adapters.append(DualGuidance(block))
                 continue
             parts: dict[str, nn.Module] = {"fine": Branch(block, silent=True)}
-            if variant == "A":
+            if variant.startswith("A"):
                 parts["norm"] = copy.deepcopy(block.image_norm).requires_grad_()
             elif variant != "B":
                 parts["semantic"] = Branch(block, silent=True)
             self.adapters.append(nn.ModuleDict(parts))
-        if variant == "A":
-            self.embedding = copy.deepcopy(backbone.read).requires_grad_()
+        if variant.startswith("A"):
+            self.embedding = copy.deepcopy(backbone.read).requires_grad_(variant == "A")
 
     def forward(self, latents: Tensor, t: Tensor, guide: Guidance) -> Tensor:
         """Clean edited latents, predicted from noisy ``latents`` [B, X, Y, Z, 4] at ``t`` [B]."""
         backbone = self.backbone
+        if not isinstance(guide, Guidance):
+            raise TypeError(f"guide must come from guidance(), not be a {type(guide).__name__}")
         check_floats("latents", latents, (len(guide.tokens), *backbone.grid, 4))
         check_unit("t", t, (len(latents),))
         fine, semantic = guide.fine, guide.fine if self.variant == "C-twice" else guide.semantic
         if not len(fine) == len(semantic) == len(self.adapters):
             raise ValueError(f"guide must hold features for each of {len(self.adapters)} blocks")
-        if self.variant == "A":
+        if self.variant.startswith("A"):
             embedded = self.embedding(backbone.patches(guide.latents)) + backbone.positions()
             fine = [embedded] * len(fine)
         e = backbone.time_embedding(torch.full_like(t, 0.5) if self.variant == "D-constant" else t)
@@ -107,7 +110,7 @@ class Editor(nn.Module):
         if isinstance(adapter, DualGuidance):
             return adapter(h, e, f1, f2)
         parts = dict(adapter.named_children())
-        if self.variant == "A":
+        if self.variant.startswith("A"):
             return parts["fine"](parts["norm"](x), f1)
         if self.variant == "B":
             return a1 * parts["fine"](h, f1)

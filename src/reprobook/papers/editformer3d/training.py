@@ -93,6 +93,8 @@ def train_editors(
     ``source`` and ``target`` [N, X, Y, Z, 4] swap roles half the time, and a share ``unrelated`` of
     the examples get a source drawn at random. No mask is used. Returns each editor's losses.
     """
+    if not isinstance(editors, Mapping) or not isinstance(learning_rates, Mapping):
+        raise TypeError("editors and learning_rates must be dictionaries with the same names")
     if len({id(editor.backbone) for editor in editors.values()}) != 1:
         raise ValueError("editors must be one or more editors that share one backbone")
     backbone = next(iter(editors.values())).backbone
