@@ -257,6 +257,11 @@ def test_sampling_is_euler_from_pure_noise_and_editing_takes_no_mask(backbone):
     assert "mask" not in inspect.signature(edit).parameters
 
 
+def test_double_precision_inputs_are_accepted(backbone):
+    editor, given = shaken(Editor(backbone, "A")), (SOURCE, IMAGE, NOISE)
+    assert_close(edit(editor, *(x.double() for x in given), 1).float(), edit(editor, *given, 1))
+
+
 def test_repainting_keeps_the_outside_and_generates_the_inside(backbone):
     found = repaint(backbone, SOURCE, IMAGE, REGION, NOISE, 3)
     assert_close(found[~REGION], SOURCE[~REGION])

@@ -79,7 +79,7 @@ class Backbone(nn.Module):
         check_floats("latents", latents, ("B", *self.grid, 4))
         sizes = [n for size in self.grid for n in (size // self.patch, self.patch)]
         cubes = latents.reshape(-1, *sizes, 4).permute(0, 1, 3, 5, 2, 4, 6, 7)
-        return cubes.flatten(4).flatten(1, 3)
+        return cubes.flatten(4).flatten(1, 3).to(self.across.dtype)
 
     def positions(self) -> Tensor:
         """The tokens' position vectors [N, C]."""
@@ -88,14 +88,15 @@ class Backbone(nn.Module):
     def image_tokens(self, image: Tensor) -> Tensor:
         """Layer-normalised tokens [B, M, C] of front views [B, X, Y, 4]."""
         check_unit("image", image, ("B", *self.grid[:2], 4))
-        squares = _centre(image).unfold(1, self.patch, self.patch).unfold(2, self.patch, self.patch)
+        pixels = _centre(image).to(self.across.dtype)
+        squares = pixels.unfold(1, self.patch, self.patch).unfold(2, self.patch, self.patch)
         return normalise(self.see(squares.flatten(3).flatten(1, 2)) + self.across[:, 0])
 
     def time_embedding(self, t: Tensor) -> Tensor:
         """Vectors e [B, C] for times [B]."""
         check_unit("t", t, ("B",))
         angles = t[:, None] * torch.arange(1, 5, device=t.device) * math.pi / 2
-        return self.clock(torch.cat([angles.cos(), angles.sin()], 1))
+        return self.clock(torch.cat([angles.cos(), angles.sin()], 1).to(self.across.dtype))
 
     def forward(
         self, latents: Tensor, t: Tensor, tokens: Tensor, additions: Sequence[Addition] = ()

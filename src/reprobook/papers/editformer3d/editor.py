@@ -2,7 +2,7 @@
 
 import copy
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ._checks import check_choice, check_floats, check_shares, check_unit
 from .adapters import Branch, DualGuidance
 from .backbone import Backbone, encode
+from .block import Block
 
 __all__ = ["VARIANTS", "Editor", "Guidance", "guidance"]
 
@@ -64,7 +65,7 @@ class Editor(nn.Module):
         check_choice("variant", variant, VARIANTS)
         self.backbone, self.variant = backbone.requires_grad_(False), variant
         self.adapters = nn.ModuleList()
-        for block in backbone.blocks:
+        for block in cast(list[Block], backbone.blocks):
             if variant.startswith("D"):
                 self.adapters.append(DualGuidance(block))
                 continue
