@@ -9,4 +9,3 @@ dsgd:
   held_out: 1000
 editformer3d:
   seeds: 1
-  edits: 48

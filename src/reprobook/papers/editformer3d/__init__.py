@@ -5,7 +5,7 @@ Assets are coloured voxels [B, X, Y, Z, 4], and an edit is asked for by one fron
     backbone, pairs = Backbone(), filter_pairs(edit_pairs(2048, seed=0, faults=0.2))
     pretrain(backbone, characters(4096, seed=0), steps=800, learning_rate=0.01, seed=0)
     editor = Editor(backbone, "D")
-    train_editors({"D": editor}, *pairs[:2], steps=350, learning_rates={"D": 0.015}, seed=0)
+    train_editors({"D": editor}, *pairs[:2], steps=300, learning_rates={"D": 0.015}, seed=0)
     source, image = pairs.source[:4], render(pairs.target[:4])
     edited = edit(editor, source, image, torch.randn_like(source))
 """
