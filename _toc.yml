@@ -17,6 +17,7 @@ parts:
       - file: notebooks/sad
       - file: notebooks/ropa
       - file: notebooks/nova
+      - file: notebooks/editformer3d
   - caption: Reference
     chapters:
       - file: book/teaching

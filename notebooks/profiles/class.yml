@@ -19,3 +19,5 @@ nova:
   batches: 3
   kl_batches: 1
   timings: 3
+editformer3d:
+  seeds: 1

@@ -51,3 +51,17 @@ nova:
   learning_rate: 0.001
   batch: 500
   batches: 10
+editformer3d:
+  device: cuda
+  seeds: 5
+  patch: 2
+  width: 256
+  layers: 8
+  assets: 50000
+  pairs: 20000
+  backbone_steps: 20000
+  backbone_rate: 0.001
+  adapter_steps: 5000
+  adapter_rate: 0.001
+  edits: 512
+  sampling_steps: 25

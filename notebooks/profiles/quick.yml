@@ -46,3 +46,14 @@ nova:
   candidates: 1
   lags: [2.0, 0.0]
   timings: 1
+editformer3d:
+  seeds: 1
+  width: 32
+  layers: 2
+  assets: 128
+  pairs: 64
+  backbone_steps: 40
+  adapter_steps: 3
+  edits: 16
+  sampling_steps: 2
+  angles: 2
