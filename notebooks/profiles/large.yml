@@ -62,6 +62,7 @@ editformer3d:
   backbone_steps: 20000
   backbone_rate: 0.001
   adapter_steps: 5000
-  adapter_rate: 0.001
+  single_rate: 0.001
+  dual_rate: 0.001
   edits: 512
   sampling_steps: 25

@@ -174,9 +174,10 @@ def test_the_key_ignores_the_rest():
 
 
 @pytest.mark.parametrize(("margin", "small"), [(0.0, False), (2.0, False), (3.0, True)])
-def test_a_supported_effect_inside_its_margin_is_called_small(margin, small):
+@pytest.mark.parametrize(("sign", "verdict"), [(1, "**supported**"), (-1, "**opposite**")])
+def test_an_effect_inside_its_margin_is_called_small(margin, small, sign, verdict):
     made = Study("demo", fidelity="described", data="real")
     made.declare(Claim("gain", "Gains.", metric="m", margin=margin))
-    made.judge("gain", [1, 2, 1.5])  # the interval is [0.26, 2.74]
-    assert made.verdict("gain").startswith("**supported**")
+    made.judge("gain", sign * np.array([1, 2, 1.5]))  # the interval is ±[0.26, 2.74]
+    assert made.verdict("gain").startswith(verdict)
     assert ("too small to matter" in made.verdict("gain")) == small

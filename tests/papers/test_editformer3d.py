@@ -143,6 +143,21 @@ def test_a_new_editor_is_the_backbone_and_a_trained_one_reads_the_source(backbon
     assert not torch.allclose(editor(NOISE, TIMES, guide), editor(NOISE, TIMES, other))
 
 
+def test_the_twin_branches_learn_different_things(backbone):
+    editor = Editor(backbone, "C-twice")
+    trained({"twice": editor})
+    fine, twin = (editor.adapters[0][name].attention.o.weight for name in ("fine", "semantic"))
+    assert not torch.allclose(fine, twin)
+
+
+def test_the_input_control_is_b_with_the_embedding_for_features(backbone):
+    b, control = shaken(Editor(backbone, "B")), Editor(backbone, "B-input")
+    control.adapters.load_state_dict(b.adapters.state_dict())
+    guide = guidance(backbone, SOURCE, IMAGE)
+    embedded = backbone.read(backbone.patches(guide.latents)) + backbone.positions()
+    assert_close(control(NOISE, TIMES, guide), b(NOISE, TIMES, guide._replace(fine=[embedded] * 2)))
+
+
 def test_only_the_gates_have_a_gradient_at_first(backbone):
     editor = Editor(backbone)
     editor(NOISE, TIMES, guidance(backbone, SOURCE, IMAGE)).square().mean().backward()
@@ -173,7 +188,7 @@ def test_features_come_from_two_clean_passes_without_adapters(backbone):
     assert not torch.allclose(other.semantic[1], guide.semantic[1])
 
 
-@pytest.mark.parametrize("variant", [v for v in VARIANTS if v[0] != "A"])
+@pytest.mark.parametrize("variant", [v for v in VARIANTS if v not in ("A", "B-input")])
 def test_each_block_attends_to_its_own_features_in_any_order(backbone, variant):
     editor, guide = shaken(Editor(backbone, variant)), guidance(backbone, SOURCE, IMAGE)
     expected, order = editor(NOISE, TIMES, guide), torch.randperm(32)
@@ -450,3 +465,13 @@ BAD_CALLS = [
 def test_errors_name_the_argument(backbone, argument, call):
     with pytest.raises((TypeError, ValueError, FileNotFoundError), match=rf"\b{argument}\b"):
         call(backbone)
+
+
+@pytest.mark.parametrize("kind", ["ply", "off"])
+def test_a_text_mesh_that_was_cut_short_is_refused(tmp_path, kind):
+    path = tmp_path / f"box.{kind}"
+    box((1, 1, 1)).export(path, **({"encoding": "ascii"} if kind == "ply" else {}))
+    assert read_mesh(path).any()
+    path.write_text("\n".join(path.read_text().strip().splitlines()[:-2]))
+    with pytest.raises(ValueError, match="18 of 20 rows"):
+        read_mesh(path)

@@ -107,6 +107,7 @@ def effect_text(claim: Record) -> str:
 
 
 def within_margin(claim: Record) -> bool:
-    """Whether a supported effect is, over its whole interval, too small to matter."""
-    edge = claim["threshold"] + claim["margin"]
-    return bool(claim["verdict"] == "supported" and claim["interval"][1] < edge)
+    """Whether a supported or opposite effect is, over its whole interval, too small to matter."""
+    return claim["verdict"] in ("supported", "opposite") and all(
+        abs(end - claim["threshold"]) < claim["margin"] for end in claim["interval"]
+    )

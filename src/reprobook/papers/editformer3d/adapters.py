@@ -2,6 +2,7 @@
 
 import copy
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -14,14 +15,18 @@ __all__ = ["Branch", "DualGuidance"]
 class Branch(nn.Module):
     """Cross-attention to source features, which starts as a copy of a block's image attention.
 
-    ``silent`` zeroes its output projection.
+    ``silent`` zeroes its output projection. ``jitter`` adds noise to its other maps, as a share
+    of their deviation.
     """
 
-    def __init__(self, block: Block, silent: bool = False) -> None:
+    def __init__(self, block: Block, silent: bool = False, jitter: float = 0.0) -> None:
         super().__init__()
         self.width = block.width
         self.attention = copy.deepcopy(block.image_attention).requires_grad_()
         self.norm = copy.deepcopy(block.image_norm).requires_grad_()
+        for layer in (self.attention.q, self.attention.k, self.attention.v) if jitter else ():
+            weight = layer.weight.data
+            weight += jitter * weight.std() * torch.randn_like(weight)
         if silent:
             nn.init.zeros_(self.attention.o.weight)
             nn.init.zeros_(self.attention.o.bias)

@@ -35,9 +35,9 @@ def decode(latents: Tensor) -> Tensor:
 
 
 class Backbone(nn.Module):
-    """Predicts the clean latent from a noisy one [B, *grid, 4], given a front view.
+    """Predicts the clean latent from a noisy one [B, X, Y, Z, 4], given a front view.
 
-    Each cube of ``patch``³ voxels is a token, and so is each square of ``patch``² pixels.
+    Each cube of voxels that is ``patch`` across is a token, and so is each such square of pixels.
     Weights are drawn from the global generator.
     """
 
@@ -75,7 +75,7 @@ class Backbone(nn.Module):
                 block.image_attention.k.weight.copy_(block.image_attention.q.weight)
 
     def patches(self, latents: Tensor) -> Tensor:
-        """Latents [B, *grid, 4] as rows [B, N, 4 patch³]."""
+        """Latents [B, X, Y, Z, 4] as rows [B, N, 4 patch³]."""
         check_floats("latents", latents, ("B", *self.grid, 4))
         sizes = [n for size in self.grid for n in (size // self.patch, self.patch)]
         cubes = latents.reshape(-1, *sizes, 4).permute(0, 1, 3, 5, 2, 4, 6, 7)
@@ -101,7 +101,7 @@ class Backbone(nn.Module):
     def forward(
         self, latents: Tensor, t: Tensor, tokens: Tensor, additions: Sequence[Addition] = ()
     ) -> tuple[Tensor, list[Tensor]]:
-        """The clean latents [B, *grid, 4], and each block's tapped features [B, N, C].
+        """The clean latents [B, X, Y, Z, 4], and each block's tapped features [B, N, C].
 
         ``tokens`` are image tokens. ``additions`` is empty, or holds an adapter for each block.
         """

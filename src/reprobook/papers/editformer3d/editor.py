@@ -15,14 +15,14 @@ from .block import Block
 __all__ = ["VARIANTS", "Editor", "Guidance", "guidance"]
 
 #: The four variants in the authors' code, then three controls of ours.
-VARIANTS = ("A", "B", "C", "D", "A-frozen", "C-twice", "D-constant")
+VARIANTS = ("A", "B", "C", "D", "B-input", "C-twice", "D-constant")
 
 
 class Guidance(NamedTuple):
     """All that an editor knows of B edits. It holds no mask."""
 
     tokens: Tensor  # [B, M, C], of the edited image
-    latents: Tensor  # [B, X, Y, Z, 4], of the source; only variant A reads them
+    latents: Tensor  # [B, X, Y, Z, 4], of the source; only A and B-input read them
     fine: list[Tensor]  # [B, N, C] for each block
     semantic: list[Tensor]  # [B, N, C] for each block
 
@@ -53,8 +53,9 @@ class Editor(nn.Module):
     - ``B``: a branch for the fine features, behind self-attention's frozen gate.
     - ``C``: as B, with a second branch for the semantic features.
     - ``D``: both branches behind gates of their own, which depend on time.
-    - ``A-frozen``: A, whose embedding stays the backbone's own input layer.
-    - ``C-twice``: C, with the fine features in both branches.
+    - ``B-input``: B, reading the backbone's frozen input layer in place of its features.
+    - ``C-twice``: C, with the fine features in both branches. The second starts a little apart,
+      by noise from the global generator, or both would learn the same for ever.
     - ``D-constant``: D, whose gates see the embedding of t = ½ at all times.
     """
 
@@ -70,12 +71,12 @@ class Editor(nn.Module):
                 self.adapters.append(DualGuidance(block))
                 continue
             parts: dict[str, nn.Module] = {"fine": Branch(block, silent=True)}
-            if variant.startswith("A"):
+            if variant == "A":
                 parts["norm"] = copy.deepcopy(block.image_norm).requires_grad_()
-            elif variant != "B":
-                parts["semantic"] = Branch(block, silent=True)
+            elif variant.startswith("C"):
+                parts["semantic"] = Branch(block, silent=True, jitter=0.1 * (variant == "C-twice"))
             self.adapters.append(nn.ModuleDict(parts))
-        if variant.startswith("A"):
+        if variant in ("A", "B-input"):
             self.embedding = copy.deepcopy(backbone.read).requires_grad_(variant == "A")
 
     def forward(self, latents: Tensor, t: Tensor, guide: Guidance) -> Tensor:
@@ -88,7 +89,7 @@ class Editor(nn.Module):
         fine, semantic = guide.fine, guide.fine if self.variant == "C-twice" else guide.semantic
         if not len(fine) == len(semantic) == len(self.adapters):
             raise ValueError(f"guide must hold features for each of {len(self.adapters)} blocks")
-        if self.variant.startswith("A"):
+        if self.variant in ("A", "B-input"):
             embedded = self.embedding(backbone.patches(guide.latents)) + backbone.positions()
             fine = [embedded] * len(fine)
         e = backbone.time_embedding(torch.full_like(t, 0.5) if self.variant == "D-constant" else t)
@@ -111,8 +112,8 @@ class Editor(nn.Module):
         if isinstance(adapter, DualGuidance):
             return adapter(h, e, f1, f2)
         parts = dict(adapter.named_children())
-        if self.variant.startswith("A"):
+        if self.variant == "A":
             return parts["fine"](parts["norm"](x), f1)
-        if self.variant == "B":
+        if self.variant.startswith("B"):
             return a1 * parts["fine"](h, f1)
         return a1 * (parts["fine"](h, f1) + parts["semantic"](h, f2))

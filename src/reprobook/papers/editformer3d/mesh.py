@@ -16,6 +16,21 @@ from ._checks import check_choice, check_grid
 __all__ = ["read_mesh"]
 
 
+def _check_whole(path: Path, content: bytes, kind: str) -> None:
+    """trimesh reads a text PLY or OFF that was cut short. An OBJ gives no count to check."""
+    lines = [line for line in map(bytes.strip, content.splitlines()) if line[:1] not in b"#"]
+    if kind == "ply" and b"format ascii 1.0" in lines[:2] and b"end_header" in lines:
+        header = lines.index(b"end_header") + 1
+        counts = [line.split()[-1] for line in lines[:header] if line.startswith(b"element")]
+    elif kind == "off" and len(lines) > 1 and lines[0].endswith(b"OFF"):
+        header, counts = 2, lines[1].split()[:2]
+    else:
+        return
+    promised, found = sum(int(n) for n in counts if n.isdigit()), len(lines) - header
+    if found < promised:
+        raise ValueError(f"path {str(path)!r} is cut short: it has {found} of {promised} rows")
+
+
 def _triangles(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Corners [F, 3 corners, 3] and colours [F, 3] of all the faces, in their places."""
     try:
@@ -27,6 +42,7 @@ def _triangles(path: Path) -> tuple[np.ndarray, np.ndarray]:
     content, kind = path.read_bytes(), path.suffix[1:].lower()
     if kind == "obj":  # trimesh would skip a first vertex that follows a byte-order mark
         content = content.removeprefix(codecs.BOM_UTF8)
+    _check_whole(path, content, kind)
     try:
         beside = trimesh.resolvers.FilePathResolver(str(path))  # for materials and textures
         parts = trimesh.load_scene(io.BytesIO(content), kind, beside, process=False).dump()
@@ -53,7 +69,7 @@ def _face_colours(mesh: Any) -> np.ndarray:
 def read_mesh(
     path: str | os.PathLike[str], grid: Sequence[int] = (12, 12, 6), up: str = "y"
 ) -> Tensor:
-    """The mesh at ``path`` (OBJ, PLY, STL, GLB, OFF, ...) as one asset [*grid, 4].
+    """The mesh at ``path`` (OBJ, PLY, STL, GLB, OFF, ...) as one asset [X, Y, Z, 4].
 
     It is centred, and scaled evenly to fit. Each voxel that it touches or encloses is filled with
     the colour of the nearest face, which is grey if the file has none. ``up`` names the file's
