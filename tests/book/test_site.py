@@ -4,7 +4,7 @@ import functools
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from books import SLUGS, read_json
+from books import ROOT, SLUGS, read_json
 from bs4 import BeautifulSoup
 
 NOT_PAGES = ("_static", "_sphinx_design_static", "slides")
@@ -112,3 +112,13 @@ def test_the_phone_menu_opens(page, address):
 
 def test_the_site_names_no_path_of_the_machine(copy, site):
     assert not [name for name in pages(site) if str(copy.parent) in str(parsed(site / name))]
+
+
+@pytest.mark.parametrize("slug", SLUGS)
+def test_every_plain_result_reaches_the_page(site, slug):
+    cells = read_json(ROOT / "notebooks" / f"{slug}.ipynb")["cells"]
+    text = parsed(site / "notebooks" / f"{slug}.html").get_text()
+    for output in (output for cell in cells for output in cell.get("outputs", [])):
+        data = output.get("data", {"text/plain": output.get("text")})
+        if list(data) == ["text/plain"]:
+            assert "".join(data["text/plain"]).strip() in text

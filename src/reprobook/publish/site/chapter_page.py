@@ -77,7 +77,9 @@ class _Page:
                 yield nbformat.v4.new_markdown_cell(text)
                 continue
             if holder is None:
-                yield (holder := nbformat.v4.new_code_cell(metadata={"tags": ["remove-input"]}))
+                # myst-nb drops a cell without source, and its outputs with it.
+                holder = nbformat.v4.new_code_cell("...", metadata={"tags": ["remove-input"]})
+                yield holder
             holder.outputs.append(output)
 
 
