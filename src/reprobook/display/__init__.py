@@ -3,13 +3,16 @@
 from reprobook.display.exercises import self_check
 from reprobook.display.figures import COLORS, figure, style
 from reprobook.display.interactive import panel, slider
+from reprobook.display.means import band, plus_minus
 from reprobook.display.text import say, source, table
 from reprobook.display.verdicts import show_claims, show_verdicts
 
 __all__ = [
     "COLORS",
+    "band",
     "figure",
     "panel",
+    "plus_minus",
     "say",
     "self_check",
     "show_claims",
