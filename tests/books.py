@@ -84,6 +84,12 @@ def read_json(path):
     return json.loads(path.read_text(encoding="utf-8"))
 
 
+def change_claim(path, **changes):
+    record = read_json(path)
+    record["claims"][0] |= changes
+    path.write_text(json.dumps(record))
+
+
 def snapshot(root, *folders):
     paths = (p for name in folders or ("notebooks", "data") for p in (root / name).rglob("*"))
     return {path: path.read_bytes() for path in paths if path.is_file()}

@@ -2,7 +2,7 @@
 
 import base64
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from reprobook.publish.notebook import (
     title,
     with_outputs,
 )
+from reprobook.publish.replication import Pair, replicated
 
 __all__: list[str] = []
 
@@ -35,6 +36,7 @@ class Chapter:
     record: Record | None = None  # the one whose verdicts are shown
     notice: str = ""  # in Markdown: how the page falls short of a fresh published run
     caveat: str = ""  # the part of the notice that must stand wherever the verdicts do
+    replicated: dict[str, Pair] = field(default_factory=dict)  # its tests on fresh seeds, by id
 
     @property
     def details(self) -> dict[str, Any]:
@@ -89,7 +91,8 @@ def _load(edition: Edition, published: Job) -> Chapter:
         notice = f"This chapter has not been run in this copy: `reprobook build {slug}` does it."
     elif record is None or record.get("outputs") != output_digest(notebook):
         notice = "The outputs below are not those of the recorded run."
-    return Chapter(slug, name, notebook, record, f"{notice} {caveat}".strip(), caveat)
+    pairs = replicated(edition.book, slug, record)
+    return Chapter(slug, name, notebook, record, f"{notice} {caveat}".strip(), caveat, pairs)
 
 
 def load_lesson(book: Book, path: Path) -> Chapter:

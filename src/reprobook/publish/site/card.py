@@ -9,6 +9,7 @@ from reprobook.evidence.claims import VERDICTS
 from reprobook.evidence.record import FIDELITIES, Record, failed_checks, within_margin
 from reprobook.publish.chapter import Chapter
 from reprobook.publish.repository import Repository
+from reprobook.publish.site.agreement import otherwise
 from reprobook.publish.wheel import wheel_name
 
 __all__: list[str] = []
@@ -23,7 +24,7 @@ def tally(claims: list[Record]) -> str:
     return " ".join(badge(v, f"{counts[v]} {v}") for v in VERDICTS if counts[v])
 
 
-def _facts(record: Record) -> str:
+def _facts(chapter: Chapter, record: Record) -> str:
     run, checks = record["run"], [c for c in record["claims"] if c["kind"] == "check"]
     passed = sum(check["verdict"] == "supported" for check in checks)
     workers = f"{run['workers']} workers" if run.get("workers", 1) > 1 else ""
@@ -35,19 +36,28 @@ def _facts(record: Record) -> str:
         "Time": f"{run['seconds'] / 60:.1f} minutes ({hardware})",
         "Memory": f"{run['peak_mb'] / 1024:.1f} GB",
     }
-    items = (f"<div><dt>{name}</dt><dd>{escape(text)}</dd></div>" for name, text in facts.items())
+    items = [f"<div><dt>{name}</dt><dd>{escape(text)}</dd></div>" for name, text in facts.items()]
+    if pairs := chapter.replicated.values():
+        items.append(
+            '<div><dt>On fresh seeds</dt><dd><a href="../book/scoreboard.html#on-fresh-seeds">'
+            f"{sum(pair.same for pair in pairs)} of {len(pairs)} verdicts the same</a></dd></div>"
+        )
     return f"<dl>{''.join(items)}</dl>"
 
 
-def _verdicts(record: Record) -> str:
+def _item(chapter: Chapter, claim: Record) -> str:
+    notes = (role(claim), SMALL * within_margin(claim), claim.get("reason"))
+    detail = "; ".join(filter(None, (*notes, otherwise(chapter, claim))))
+    return (
+        f"<li>{badge(claim['verdict'])} <span>{escape(claim['statement'])} "
+        f"<small>({escape(detail, quote=False)})</small></span></li>"
+    )
+
+
+def _verdicts(chapter: Chapter, record: Record) -> str:
     if failed_checks(record["claims"]):
         return "<p>A check of the set-up failed, so this run gives no verdicts.</p>"
-    items = (
-        f"<li>{badge(claim['verdict'])} <span>{escape(claim['statement'])} <small>({role(claim)}"
-        f"{f'; {SMALL}' * within_margin(claim)}"
-        f"{escape('; ' + claim['reason']) if claim.get('reason') else ''})</small></span></li>"
-        for claim in tests(record)
-    )
+    items = (_item(chapter, claim) for claim in tests(record))
     heading = (
         '<b>Verdicts at our scale</b> <a href="../book/judging.html">How claims are judged</a>'
     )
@@ -77,7 +87,8 @@ def card(chapter: Chapter, repository: Repository) -> str:
         )
     if chapter.notice:
         blocks.append(f":::{{warning}}\n{chapter.notice}\n:::")
-    body = _verdicts(chapter.record) + _facts(chapter.record) if chapter.record else ""
+    record = chapter.record
+    body = _verdicts(chapter, record) + _facts(chapter, record) if record else ""
     body += buttons(chapter, repository, slides=True)
     blocks.append(f'<div class="rb-card tex2jax_ignore">{" ".join(body.split())}</div>')
     return "\n\n".join(blocks)

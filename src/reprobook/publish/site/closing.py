@@ -16,6 +16,7 @@ from reprobook.evidence.record import (
     within_margin,
 )
 from reprobook.publish.chapter import Chapter
+from reprobook.publish.site.agreement import otherwise
 from reprobook.publish.site.card import tally, tests
 
 __all__: list[str] = []
@@ -69,11 +70,11 @@ def breakdown(chapters: Sequence[Chapter]) -> str:
     return markdown_table(["At our scale", "Chapters", *VERDICTS], rows)
 
 
-def _item(claim: Record) -> str:
+def _item(chapter: Chapter, claim: Record) -> str:
     if claim["verdict"] == "untested":
         detail = claim.get("reason") or ""
     else:
-        notes = (SMALL * within_margin(claim), detectable_text(claim))
+        notes = (SMALL * within_margin(claim), detectable_text(claim), otherwise(chapter, claim))
         detail = "; ".join(filter(None, (f"{claim['metric']}: {effect_text(claim)}", *notes)))
     return (
         f"<li>{badge(claim['verdict'])} <span>{escape(claim['statement'])}<br>"
@@ -85,9 +86,10 @@ def findings(chapters: Sequence[Chapter], wanted: Callable[[Record], bool]) -> s
     """The chosen tests, chapter by chapter."""
     blocks = []
     for chapter in chapters:
-        if chapter.record and (items := [_item(c) for c in tests(chapter.record) if wanted(c)]):
+        if chapter.record and (claims := list(filter(wanted, tests(chapter.record)))):
+            items = "".join(_item(chapter, claim) for claim in claims)
             fidelity = f"<small>({chapter.record['fidelity']})</small>"
-            blocks.append(f"<p>{_link(chapter)} {fidelity}</p><ul>{''.join(items)}</ul>")
+            blocks.append(f"<p>{_link(chapter)} {fidelity}</p><ul>{items}</ul>")
     return _block("".join(blocks)) if blocks else "There are none."
 
 

@@ -21,10 +21,10 @@ from reprobook.publish.notebook import dump_notebook
 from reprobook.publish.repository import Repository
 from reprobook.publish.shipping import listed_notebooks
 from reprobook.publish.site import closing, overview
+from reprobook.publish.site.agreement import agreement, differences
 from reprobook.publish.site.api import api_pages
 from reprobook.publish.site.card import buttons, card
 from reprobook.publish.site.chapter_page import chapter_page
-from reprobook.publish.site.replication import agreement
 from reprobook.publish.wheel import write_wheel
 
 __all__: list[str] = []
@@ -87,8 +87,8 @@ def _stage(
         "totals": lambda: overview.totals(chapters),
         "scoreboard": lambda: overview.scoreboard(chapters),
         "syllabus": lambda: overview.syllabus(chapters),
-        "agreement": lambda: agreement(book, chapters, details=False),
-        "replications": lambda: agreement(book, chapters, details=True),
+        "agreement": lambda: agreement(chapters),
+        "differences": lambda: differences(chapters),
         "api": api,
         **closing.generators(chapters),
     }
