@@ -6,13 +6,25 @@ from collections import Counter
 from books import ROOT, SLUGS
 
 from reprobook.evidence import read_record
+from reprobook.publish.book import Book
+from reprobook.publish.replication import replicated
+
+RECORDS = {slug: read_record(ROOT / "data" / "results" / f"{slug}.json") for slug in SLUGS}
+
+
+def figures(opening):
+    text = (ROOT / "README.md").read_text(encoding="utf-8")
+    return list(map(int, re.findall(r"\d+", re.search(rf"(?m)^{opening}.*", text)[0])))
 
 
 def test_the_headline_counts_are_the_published_ones():
-    records = [read_record(ROOT / "data" / "results" / f"{slug}.json") for slug in SLUGS]
-    claims = [claim for record in records for claim in record["claims"]]
+    claims = [claim for record in RECORDS.values() for claim in record["claims"]]
     count = Counter(c["verdict"] for c in claims if (c["kind"], c["source"]) == ("test", "paper"))
     order = ("supported", "opposite", "negligible", "inconclusive", "untested")
-    text = (ROOT / "README.md").read_text(encoding="utf-8")
-    printed = re.findall(r"\d+", re.search(r"(?m)^We stated .*", text)[0])
-    assert list(map(int, printed)) == [count.total(), *(count[verdict] for verdict in order)]
+    assert figures("We stated") == [count.total(), *(count[verdict] for verdict in order)]
+
+
+def test_the_agreement_is_that_of_the_repetitions():
+    pairs = [p for slug in SLUGS for p in replicated(Book(ROOT), slug, RECORDS[slug]).values()]
+    assert figures("On fresh seeds") == [sum(pair.same for pair in pairs), len(pairs)]
+    assert not any(pair.flipped for pair in pairs)

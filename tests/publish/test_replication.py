@@ -1,5 +1,7 @@
 """What the site says about a repetition on fresh seeds."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from books import change_claim, edit
@@ -49,6 +51,14 @@ def test_another_verdict_shows_on_the_scoreboard_the_card_and_the_closing_page(b
     assert "0 of 1 verdicts the same" in two
     assert "opposite on fresh seeds)" in two
     assert closing.generators(both)["held"]().count("opposite on fresh seeds") == 1
+
+
+def test_a_chapter_is_named_when_more_than_one_of_its_tests_lie_far_apart(built, again):
+    change_claim(again, estimate=20, interval=[19, 21])
+    one, two = chapters(built)
+    assert "two.ipynb" not in agreement([one, two])
+    twice = replace(two, replicated=dict.fromkeys("cd", two.replicated["c"]))
+    assert agreement([one, twice]).endswith("are: [two](../notebooks/two.ipynb) (2 of 2).")
 
 
 def test_a_withheld_verdict_counts_as_different_and_says_why(built, again):

@@ -26,6 +26,17 @@ def otherwise(chapter: Chapter, claim: Record) -> str:
     return f"{pair.again['verdict']} on fresh seeds" if pair and not pair.same else ""
 
 
+def _where(chapters: Sequence[Chapter]) -> str:
+    """The chapters with more than one test far apart, the most first."""
+    counts = [(sum(pair.apart for pair in c.replicated.values()), c) for c in chapters]
+    named = [
+        f"{_link(chapter)} ({count} of {len(chapter.replicated)})"
+        for count, chapter in sorted(counts, key=lambda row: -row[0])
+        if count > 1
+    ]
+    return f" The chapters with more than one are: {', '.join(named)}." if named else ""
+
+
 def agreement(chapters: Sequence[Chapter]) -> str:
     if not (pairs := [pair for _, pair in _pairs(chapters)]):
         return f"The published runs have not been repeated on fresh seeds. {HOW} does it."
@@ -53,7 +64,7 @@ def agreement(chapters: Sequence[Chapter]) -> str:
         "A verdict can change when an interval barely moves, so we also compare the effects. In "
         f"**{sum(pair.apart for pair in compared)} of {len(compared)}** tests they lie further "
         "apart than their two intervals allow. If the intervals covered everything that a new "
-        f"seed changes, chance would give at most about {len(compared) / 20:.0f}."
+        f"seed changes, chance would give at most about {len(compared) / 20:.0f}.{_where(chapters)}"
     )
 
 
