@@ -60,7 +60,7 @@ def agreement(chapters: Sequence[Chapter]) -> str:
             )
     compared = [pair for pair in pairs if all(claim["interval"] for claim in pair)]
     return (
-        f"{text} The published verdicts stay as they were.\n\n"
+        f"{text} The book shows the published runs' verdicts.\n\n"
         "A verdict can change when an interval barely moves, so we also compare the effects. In "
         f"**{sum(pair.apart for pair in compared)} of {len(compared)}** tests they lie further "
         "apart than their two intervals allow. If the intervals covered everything that a new "
