@@ -1,11 +1,13 @@
 """A real scheduler and two workers on loopback, each in a folder of its own."""
 
+import asyncio
 import json
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -26,6 +28,9 @@ from books import (
     waiting_cell,
 )
 from servers import mock_endpoint
+
+from reprobook.publish.book import BookError
+from reprobook.publish.cluster import connect
 
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
@@ -71,6 +76,17 @@ def test_an_unreachable_scheduler_is_named(book, cli, monkeypatch):
         for address in (*(f"tcp://127.0.0.1:{port}" for port in ports), "nonsense://127.0.0.1:1"):
             assert f"cannot reach a dask scheduler at {address}" in refused(cli, book, address)
     assert "needs an address such as" in refused(cli, book, "")
+
+
+def test_a_caller_may_have_an_event_loop_running(monkeypatch):
+    monkeypatch.setattr("reprobook.publish.cluster.CONNECT_SECONDS", 1)
+
+    async def call(port):
+        with pytest.raises(BookError, match="no answer in 1 s"), connect(f"tcp://127.0.0.1:{port}"):
+            pass
+
+    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor(1) as thread:
+        thread.submit(asyncio.run, call(silent.getsockname()[1])).result()
 
 
 def test_a_missing_extra_is_named(book, cli, monkeypatch):

@@ -11,6 +11,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.util import find_spec
@@ -55,7 +56,8 @@ def connect(address: str) -> Iterator[Any]:
     for name in ("distributed", "distributed.client", "tornado"):  # we report faults ourselves
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
-        asyncio.run(_knock(address))
+        with ThreadPoolExecutor(1) as thread:  # this thread may have an event loop already
+            thread.submit(asyncio.run, _knock(address)).result()
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:  # whatever answers there may not be dask
         silent = isinstance(error, TimeoutError)
