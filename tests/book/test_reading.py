@@ -221,6 +221,7 @@ def test_on_a_phone_what_is_too_wide_says_so_and_scrolls(page, go):
     go("notebooks/alpha.html", PHONE)
     for wide in ("div.math", "span.math.rb-long", ".rb-table > div"):
         assert page.locator(wide).evaluate("e => e.previousSibling.matches('.rb-hint')")
+        assert page.locator(wide).locator("xpath=preceding-sibling::*[1]").is_visible()
         assert page.locator(wide).evaluate("e => (e.scrollLeft = 50, e.scrollLeft)") == 50
     caption = page.locator(".rb-table > p").bounding_box()
     assert caption["x"] + caption["width"] <= PHONE["width"]

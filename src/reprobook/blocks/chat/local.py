@@ -92,8 +92,9 @@ class LocalChat:
         for messages in dialogues:
             check_request(messages, tools, max_tokens)
         prompts = [self.prompt(messages, tools) for messages in dialogues]
-        begun = [open_mark(prompt) or opening for prompt in prompts]
-        texts = [prompt if open_mark(prompt) else prompt + opening for prompt in prompts]
+        marks = [open_mark(prompt) for prompt in prompts]
+        begun = [mark or opening for mark in marks]
+        texts = [p if mark else p + opening for p, mark in zip(prompts, marks, strict=True)]
         model, tokenizer = self.load()
         ids = [tokenizer.encode(text, add_special_tokens=False) for text in texts]
         starts, config = list(map(len, ids)), model.config.get_text_config()
