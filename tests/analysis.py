@@ -3,10 +3,11 @@
 from unittest.mock import patch
 
 import numpy as np
+import pytest
 from books import ROOT
 
-from reprobook.evidence import Study
-from reprobook.publish.notebook import code_cells, read_notebook
+from reprobook.evidence import Study, read_record
+from reprobook.publish.notebook import code_cells, read_notebook, tags
 from reprobook.publish.runner.fingerprints import in_experiment
 
 
@@ -31,6 +32,15 @@ def effects(slug, change=lambda name, runs: runs):
     return found
 
 
+def key_function(slug, name):
+    """The function that the chapter's experiment takes from its key cell."""
+    names = {}
+    for cell in code_cells(read_notebook(ROOT / "notebooks" / f"{slug}.ipynb")):
+        if {"setup", "key"} & set(tags(cell)):
+            exec(cell.source, names)
+    return names[name]
+
+
 def copying(measurement, metrics, *moves):
     """A change in which, for each pair of queries, the first's rows get the second's metrics."""
 
@@ -43,3 +53,23 @@ def copying(measurement, metrics, *moves):
         return changed
 
     return change
+
+
+def published(slug):
+    """The effects of each claim that the published run measured."""
+    claims = read_record(ROOT / "data" / "results" / f"{slug}.json")["claims"]
+    return {claim["id"]: claim["effects"] for claim in claims if claim["effects"]}
+
+
+def check_published(slug):
+    found, expected = effects(slug), published(slug)
+    assert found.keys() == expected.keys()
+    for id, values in found.items():
+        assert values == pytest.approx(expected[id])
+
+
+def check_comparison(slug, id, measurement, metrics, pairs):
+    """Swapping the arms of each pair of queries flips the effect, and copying one gives zero."""
+    swapped = effects(slug, copying(measurement, metrics, *pairs, *(p[::-1] for p in pairs)))
+    assert -swapped[id] == pytest.approx(published(slug)[id])
+    assert effects(slug, copying(measurement, metrics, *pairs))[id] == pytest.approx(0)

@@ -218,7 +218,7 @@ def maps(d):
         gpua.ridge(Q, T),
         gpua.hinges(T, d(5, 6), d.integers(5, 500)),
         gpua.orthogonality_error(W),
-        gpua.cosine_correlation(W, Q[:50], Q[50:]),
+        gpua.modality_gap(Q[:50], Q[50:]),
     )
 
 

@@ -115,7 +115,7 @@ def test_the_default_directions_do_not_depend_on_how_they_are_split(n, D):
         lambda: dil.chunked_targets([(0,)], 2, HUGE),
         lambda: dcu.Clients(HUGE, [2, 2]),
         lambda: dcu.pretrain(randn(2, 10**6), steps=1, seed=0),
-        lambda: gpua.cosine_correlation(randn(1, 1), randn(10**6, 1), randn(10**6, 1)),
+        lambda: gpua.neighbour_overlap(randn(1, 1), randn(10**6, 1), randn(10**6, 1)),
         lambda: kernel_distance(randn(10**6, 1), randn(2, 1)),
         lambda: nova.resize(randn(1, 1, 1), (1, 1), (10**6, 10**6)),
         lambda: tele_lens.Probe(randn(2, 2), HUGE),

@@ -19,7 +19,7 @@ MUTATIONS = [
     ("dispersion/losses", " + (c - c.detach())", " + 0 * c"),
     ("gpua/hubs", " + recipe.hub_weight * h", ""),
     ("gpua/balancing", "v * (N / K) / sizes", "(N / K) / sizes"),
-    ("aligng/feedback", "self.update(evidence,", "self.update(-evidence,"),
+    ("aligng/feedback", "gru(U,", "gru(-U,"),
     ("aligng/losses", "margin - distances", "margin + distances"),
     ("sad/rotations", "u.flip(1) @ v.T", "u @ v.T"),
     ("sad/geometry", "weight.mean() * second_moment", "second_moment"),

@@ -1,21 +1,18 @@
 # Colab and lectures: the published models with fewer seeds or items, about 2 minutes a chapter.
 dispersion:
-  seeds: 1
-  passages: 2
-  sweep: [10.0]
-gpua:
-  pools: 2
-  pool: 50
-  scenes: 4
-  trials: 20
+  sizes: 1
+  seeds: 3
+  steps: 20
+  held_out: 24
 dsgd:
   seeds: 3
   lenet_rounds: 500
   held_out: 2000
   linear_steps: 50
 dil:
-  seeds: 1
-  check_seeds: 1
+  seeds: 3
+  tasks: 3
+  steps: 400
 sad:
   seeds: 1
   long_steps: 600
@@ -31,12 +28,11 @@ nova:
 editformer3d:
   seeds: 1
 dcu:
-  seeds: 2
-  tuning_seeds: 1
-  candidates: 2
+  seeds: 4
 aligng:
-  seeds: 1
-  split: validation
+  seeds: 3
+  steps: 1000
+  generated_steps: 300
 tele_lens:
   seeds: 1
   word_problems: 30
@@ -64,3 +60,9 @@ pia:
   seeds: 1
 orbit:
   seeds: 1
+gpua:
+  seeds: 3
+  classes: 20
+  shots: 8
+  vision: dinov2
+  steps: 100

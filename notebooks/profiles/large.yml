@@ -1,41 +1,23 @@
 # A GPU, nearer the papers' scale. Not run.
 dispersion:
   device: cuda
-  seeds: 10
   passages: 50
   passage_tokens: 512
-  width: 256
-  layers: 8
-  narrow_mlp: 64
-  middle_mlp: 1024
-  wide_mlp: 4096
-  context: 128
-  steps: 1200
-  learning_rate: 0.001
+  student: gpt2
+  seeds: 10
+  steps: 800
+  rate: 0.0001
   held_out: 1000
-gpua:
-  device: cuda
-  pools: 8
-  pool: 1000
-  dino_size: 224
-  scene_size: 448
-  scenes: 200
-  steps: 200
 dsgd:
   device: cuda
   seeds: 20
 dil:
   device: cuda
   seeds: 10
-  check_seeds: 10
-  few: 30
-  many: 150
+  tasks: 5
   unlabelled: 4000
-  capacity: 5120
   steps: 20000
-  batch: 64
-  unlabelled_batch: 448
-  channels: 64
+  held_out: 900
 sad:
   device: cuda
   seeds: 10
@@ -84,26 +66,19 @@ editformer3d:
 dcu:
   device: cuda
   seeds: 30
-  tuning_seeds: 5
-  clients: 20
-  hidden: [512, 32]
-  rounds: 200
+  clients: 50
   generator_steps: 20000
   synthetic: 1000
+  steps: 3000
   held_out: 10000
 aligng:
   device: cuda
   seeds: 10
   width: 512
-  dropout: 0.2
   margins: [20.0, 3.0]
   steps: 10000
-  batch: 8
-  learning_rate: 0.0005
-  dependences: [0.1, 0.25, 0.5, 0.75]
-  generated: 20000
+  rate: 0.0005
   generated_steps: 2000
-  generated_rate: 0.0005
 tele_lens:
   device: cuda
   seeds: 10
@@ -206,3 +181,6 @@ orbit:
   world_steps: 30000
   width: 64
   shares: [0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8]
+gpua:
+  device: cuda
+  steps: 1000

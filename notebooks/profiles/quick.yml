@@ -1,24 +1,12 @@
 # Tests: every cell runs, in at most 45 seconds a chapter.
 dispersion:
-  seeds: 1
-  models: [distilgpt2]
+  sizes: 0
   passages: 2
   passage_tokens: 16
-  layers: 2
-  steps: 8
-  held_out: 16
-  sweep: [10.0]
-gpua:
-  pools: 2
-  pool: 10
-  native_size: 32
-  coarse_size: 16
-  dino_size: 28
-  scene_size: 112
-  scenes: 2
-  steps: 0
-  trials: 2
-  lams: [0.9]
+  seeds: 1
+  weights: [1.0]
+  steps: 2
+  held_out: 1
 dsgd:
   seeds: 2
   nodes: 30
@@ -29,16 +17,11 @@ dsgd:
   linear_steps: 1
 dil:
   seeds: 1
-  check_seeds: 2
-  many: 20
-  unlabelled: 20
-  capacity: 100
-  steps: 2
-  batch: 8
-  unlabelled_batch: 4
-  channels: 4
-  held_out: 200
-  ks: [50]
+  tasks: 2
+  labels: 2
+  unlabelled: 10
+  steps: 10
+  held_out: 2
 sad:
   seeds: 1
   networks: 100
@@ -83,24 +66,21 @@ editformer3d:
   angles: 2
 dcu:
   seeds: 1
-  tuning_seeds: 1
-  candidates: 1
-  rounds: 2
-  local_steps: 1
+  clients: 3
   generator_steps: 10
+  prototype_rounds: 1
   synthetic: 8
+  steps: 2
+  unlearning_steps: 4
   held_out: 500
-  frames: [0, 2]
 aligng:
   seeds: 1
   split: validation
   download: false
-  steps: 3
-  dependences: [0.5]
-  generated: 50
-  generated_steps: 3
+  width: 16
+  steps: 4
+  generated_steps: 4
   held_out: 40
-  visible: [0, 19]
 tele_lens:
   seeds: 1
   width: 16
@@ -206,3 +186,11 @@ orbit:
   world_steps: 3
   width: 4
   shares: [0.3]
+gpua:
+  images: garments
+  seeds: 2
+  classes: 4
+  shots: 6
+  vision: dinov2
+  size: 112
+  steps: 2

@@ -95,6 +95,10 @@ def test_a_chapter_runs_cold_from_git(python, repository, copies, tmp_path, slug
     if slug == "aligng":  # only its publisher has VRD, and no test may contact them
         assert values["download"] is True
         tagged(notebook, "parameters")[0].source = rewritten(notebook, values | {"download": False})
+    if slug == "gpua":  # and the same holds for the grocery photographs
+        tagged(notebook, "parameters")[0].source = rewritten(
+            notebook, values | {"images": "garments"}
+        )
     notebook.cells.append(nbformat.v4.new_code_cell(MOVE_EVERY_CONTROL))
     shown = list(outputs(run_alone(python, notebook, tmp_path)))
     assert "verdicts" in {about(output).get("role") for output in shown}

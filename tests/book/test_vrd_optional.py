@@ -7,6 +7,7 @@ from reprobook.publish.book import Book
 from reprobook.publish.notebook import read_notebook, tags
 from reprobook.publish.runner.job import Job
 
+ON_VRD = {"static", "pooling", "swap", "beats-table", "beats-tilted"}
 MADE_UP = """
 def visual_relationships(split, download):
     generator, images = torch.Generator().manual_seed(len(split)), []
@@ -16,6 +17,9 @@ def visual_relationships(split, download):
         classes = torch.randint(3, (4,), generator=generator)
         images.append((torch.cat([corners, corners + 200], 1), classes, triplets))
     return images, ["cat", "cup", "tree"], ["no relation", *(f"near {i}" for i in range(12))]
+
+
+scoring.visual_relationships = visual_relationships
 """
 
 
@@ -24,9 +28,8 @@ def test_the_rest_of_the_chapter_runs_and_the_summary_names_what_is_untested(cop
     empty = {name: str(tmp_path / name) for name in ("REPROBOOK_CACHE", "REPROBOOK_DATA")}
     summary = reprobook(copy, "run", "aligng", "--profile", "quick", "--out", tmp_path, **empty)
     record = read_record(tmp_path / "aligng.json")
-    assert record["data"] == "simulated"
     missing = [claim for claim in record["claims"] if not claim["effects"]]
-    assert missing == [claim for claim in record["claims"] if "VRD" in claim["statement"]]
+    assert missing == [claim for claim in record["claims"] if claim["id"] in ON_VRD]
     assert 0 < len(missing) < len(record["claims"])
     assert all(f"{claim['id']} is untested: VRD" in summary for claim in missing)
 
@@ -38,5 +41,4 @@ def test_with_annotations_every_claim_has_effects(tmp_path):
     edit(copy, "aligng", setup, cells[setup].source + MADE_UP)
     reprobook(copy, "run", "aligng", "--profile", "quick", "--out", tmp_path)
     record = read_record(tmp_path / "aligng.json")
-    assert record["data"] == "mixed"
     assert all(claim["effects"] for claim in record["claims"])

@@ -7,16 +7,15 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
+from reprobook.experiments.aligng.baselines import MeanPooling, frequency_baseline
+from reprobook.experiments.aligng.generated import generate_scenes
 from reprobook.papers.aligng import (
-    PairMLP,
     PENet,
     PrototypeFeedback,
     alignment_loss,
     cosine_logits,
     diversity_loss,
     drift,
-    frequency_baseline,
-    generate_scenes,
     pack,
     predict,
     recall,
@@ -31,8 +30,7 @@ from reprobook.papers.aligng.training import objective, one_label
 OBJECTS, PREDICATES = ["a", "b", "c"], ["none", *(f"p{i}" for i in range(1, 12))]
 BLOCKS = {
     "PE-Net": None,
-    "MLP": PairMLP,
-    "pooled": partial(PairMLP, pooled=True),
+    "pooled": MeanPooling,
     "none": partial(PrototypeFeedback, update="none"),
     "concat": partial(PrototypeFeedback, update="concat"),
     "gru": PrototypeFeedback,
@@ -164,11 +162,10 @@ def test_only_blocks_with_context_feel_another_image(name, scenes):
 
 
 @pytest.mark.parametrize("width", [32, 64])
-@pytest.mark.parametrize("pooled", [False, True])
-def test_the_mlps_have_as_many_parameters_as_the_feedback(width, pooled):
+def test_pooling_has_as_many_parameters_as_the_feedback(width):
     ours, theirs = (
         sum(p.numel() for p in block.parameters())
-        for block in (PairMLP(width, pooled=pooled), PrototypeFeedback(width))
+        for block in (MeanPooling(width, 0.0), PrototypeFeedback(width))
     )
     assert ours == pytest.approx(theirs, rel=0.004)
 
@@ -297,9 +294,7 @@ def test_ties_do_not_favour_the_first_pair():
 
 def test_the_frequency_table_counts_unrelated_pairs():
     scenes = pack([(BOXES, torch.tensor([0, 1, 1]), torch.tensor([[0, 1, 1]]))], "ab", ["no", "on"])
-    on = frequency_baseline(scenes, scenes)[:, 1]
-    assert_close(on, torch.tensor([7, 7, 1, 1, 1, 1]) / 18)
-    on = frequency_baseline(scenes, scenes, overlap=True)[:, 1]
+    on = frequency_baseline(scenes, scenes, smoothing=1.0)[:, 1]
     assert_close(on[:2], torch.tensor([7, 1]) / 12)
 
 
@@ -336,6 +331,17 @@ def test_training_learns_and_repeats():
     assert recall(predict(model, scenes)[0], scenes).R > 40
 
 
+def test_a_watcher_sees_every_step_and_changes_nothing(scenes):
+    def fitted(watched):
+        torch.manual_seed(0)
+        model = new_model()
+        watch = lambda step: seen.append(step) or predict(model, scenes)  # noqa: E731
+        return train(model, scenes, steps=3, watch=watch if watched else None)
+
+    seen = []
+    assert torch.equal(fitted(False), fitted(True)) and seen == [1, 2, 3]
+
+
 def one_image(boxes=BOXES, classes=(0, 1, 2), triplets=((0, 1, 1),)):
     return pack([(boxes, torch.tensor(classes), torch.tensor(triplets))], OBJECTS, PREDICATES)
 
@@ -350,7 +356,6 @@ BAD = [
     ("add up to 4 pairs, but relations has 5", lambda b: b(P, E, [2, 2])),
     ("pairs in image 1", lambda b: b(P, E, [5, 0])),
     ("context has 1 images, and not 2", lambda b: b(P, E, [2, 3], (E, [5]))),
-    ("relations contains NaN", lambda _: PairMLP(8)(P, E * NAN, [5])),
     ("into 3 heads", lambda _: PrototypeFeedback(8, heads=3)),
     ("update must be one of", lambda _: PrototypeFeedback(8, update="lstm")),
     ("update must return", lambda _: PrototypeFeedback(8, update=lambda u, p: u[0])(P, E, [5])),
@@ -377,9 +382,8 @@ BAD = [
     ("probabilities contains NaN", lambda _: recall(EVEN * NAN, one_image())),
     ("predicate_words must have shape", lambda _: PENet(P, E[:, :3])),
     ("objects and predicates", lambda _: new_model(objects=4)(one_image())),
-    ("needs a block", lambda _: train(new_model("MLP"), one_image(), steps=1, anchored=False)),
+    ("needs a block", lambda _: train(new_model("pooled"), one_image(), steps=1, anchored=False)),
     ("weights contains", lambda _: train(new_model(), one_image(), steps=1, weights=P[:, 0] / 0)),
-    ("dependence", lambda _: generate_scenes(3, 1.5)),
 ]
 
 

@@ -1,8 +1,5 @@
 import itertools
 import math
-import os
-import subprocess
-import sys
 from functools import partial
 
 import numpy as np
@@ -11,7 +8,6 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from reprobook.blocks.transformer import TokenTransformer
 from reprobook.papers.dispersion import (
     angular_distance,
     condensation,
@@ -24,8 +20,6 @@ from reprobook.papers.dispersion import (
     mean_offset,
     orthogonalization_loss,
     over_layers,
-    text,
-    training,
 )
 
 LOSSES = [dispersion_loss, orthogonalization_loss, decorrelation_loss, l2_repel_loss]
@@ -284,107 +278,8 @@ def test_hugging_face_batch_equals_its_sequences(family):
         (lambda z: condensation_score([0.1, math.nan]), "finite"),
         (lambda z: condensation_score([0.1, 0.2], "pearson"), "one of"),
         (lambda z: cosine_histogram(z, bins=0), "bins"),
-        (lambda z: text.documents("dev"), "split"),
-        (lambda z: text.bpe_tokenizer(100), "256"),
-        (lambda z: training.windows(torch.arange(4), 1, 4, 0), "cannot cut"),
-        (lambda z: training.count_model(torch.arange(4), 4, 3), "order"),
     ],
 )
 def test_bad_input(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(randn(2, 3, 4))
-
-
-def test_splits_share_no_document():
-    names = [name for split in ("train", "validation", "test") for name in text.documents(split)]
-    assert len(names) == len(set(names)) == 71
-    drawn = text.passages("validation", 3, 0, 20)
-    assert drawn == text.passages("validation", 3, 0, 20) != text.passages("validation", 3, 1, 20)
-    assert all(any(p in d for d in text.documents("validation").values()) for p in drawn)
-
-
-def test_tokenizer_sees_only_training_text(monkeypatch):
-    corpus = {"train": {"a": "abab " * 50}, "validation": {"b": "xy " * 500}}
-    monkeypatch.setattr(text, "documents", corpus.__getitem__)
-    tokenizer = text.bpe_tokenizer.__wrapped__(260)
-    assert [len(tokenizer.encode(word).ids) for word in ("abab", "xy")] == [1, 2]
-
-
-@pytest.mark.full
-def test_tokenizer_is_the_same_in_another_process():
-    code = "from reprobook.papers.dispersion.text import *; print(bpe_tokenizer(1024).to_str())"
-    environment = os.environ | {"PYTHONUTF8": "1", "RAYON_NUM_THREADS": "1"}
-    run = subprocess.run([sys.executable, "-c", code], capture_output=True, env=environment)
-    assert run.stdout.decode().strip() == text.bpe_tokenizer(1024).to_str()
-
-
-def test_last_words():
-    tokenizer, tokens = text.bpe_tokenizer(1024), text.token_stream("validation", 1024)
-    questions = text.last_words(tokens, tokenizer, 0)
-    source = " ".join(text.documents("validation").values()).replace(" ", "")
-    assert len(questions.choices) > 500
-    for context, choices in zip(questions.context[:50], questions.choices[:50], strict=True):
-        sentence = tokenizer.decode([*context.tolist(), choices[0]]) + "."
-        assert sentence.replace(" ", "") in source
-    assert all(len(set(row)) == 4 for row in questions.choices.tolist())
-    frequency = questions.choices[:, 0].bincount(minlength=1024).float()
-    blind = training.choice_accuracy(frequency.expand(len(questions.choices), -1), questions)
-    assert blind == pytest.approx(0.25, abs=0.05)
-
-
-def test_choice_accuracy_shares_ties():
-    questions = text.LastWords(torch.zeros(3, 1), torch.tensor([[2, 0], [0, 1], [1, 2]]))
-    logits = torch.tensor([[0.0, 9, 1], [0, 1, 0], [0, 5, 5]])
-    assert training.choice_accuracy(logits, questions) == pytest.approx((1 + 0 + 0.5) / 3)
-
-
-def test_windows_use_every_target_before_repeating():
-    rows = training.windows(torch.arange(21), 7, 4, seed=0)
-    assert (rows.diff() == 1).all()
-    assert sorted(rows[:5, 1:].flatten().tolist()) == list(range(1, 21))
-
-
-def test_count_models():
-    tokens = torch.tensor([0, 1, 0, 1, 0])
-    unigram, bigram = (training.count_model(tokens, 3, order).exp() for order in (1, 2))
-    assert_close(unigram, torch.tensor([[3, 3, 1]] * 3) / 7)
-    assert_close(bigram[0], (torch.tensor([0, 2, 0]) + unigram[0]) / 3)
-    assert_close(bigram[2], unigram[0])
-
-
-def tiny(seed=0):
-    size = {"vocabulary": 7, "context": 6, "width": 8, "layers": 1, "heads": 1}
-    return TokenTransformer(**size, generator=seeded(seed))
-
-
-def test_objective_of_each_arm():
-    model, teacher, batch = tiny(), tiny(1), torch.randint(7, (50, 7), generator=seeded())
-    logits, states = model(batch[:, :-1], hidden_states=True)
-    plain = F.cross_entropy(logits.mT, batch[:, 1:])
-    soft = F.cross_entropy(logits.mT, teacher(batch[:, :-1]).output.softmax(-1).mT)
-    objective = partial(training.objective, model, batch, seeded())
-    penalty = partial(over_layers, dispersion_loss)
-    assert_close(objective(), plain)
-    assert_close(objective(penalty=penalty), plain + penalty(states))
-    assert_close(objective(teacher=teacher), (plain + soft) / 2)
-    seen = []
-    objective(noise=2.0, penalty=lambda h: seen.append(h[0]) or 0)
-    noise = (seen[0] - states[0]) * math.sqrt(6 * 8)
-    assert (noise.min().item(), noise.max().item()) == pytest.approx((-2, 2), abs=0.02)
-
-
-def test_training_learns_follows_its_penalty_and_repeats():
-    batches = training.windows(torch.arange(700) % 7, 160, 6, 0).view(40, 4, 7)
-
-    def run(**arm):
-        model = tiny()
-        training.train(model, batches, learning_rate=0.03, seed=0, **arm)
-        logits, states = model(batches[0, :, :-1], hidden_states=True)
-        return F.cross_entropy(logits.mT, batches[0, :, 1:]), over_layers(dispersion_loss, states)
-
-    loss, spread = run()
-    assert loss < 0.2
-    assert run(penalty=lambda h: -10 * over_layers(dispersion_loss, h))[1] > spread + 0.02
-    assert run(noise=1.0) == run(noise=1.0) != (loss, spread)
-    with pytest.raises(FloatingPointError, match="diverged"):
-        run(penalty=lambda h: h[-1].sum() * torch.nan)

@@ -1,10 +1,7 @@
 """The signs and pairing of the chapter's effects, on its stored runs."""
 
 import pytest
-from analysis import copying, effects
-from books import ROOT
-
-from reprobook.evidence import read_record
+from analysis import check_comparison, check_published, effects, published
 
 
 def arm(name, network):
@@ -30,26 +27,15 @@ COMPARISONS = {
 }
 
 
-@pytest.fixture(scope="module")
-def published():
-    return {c["id"]: c["effects"] for c in read_record(ROOT / "data/results/dsgd.json")["claims"]}
-
-
-def test_the_stored_runs_give_the_published_effects(published):
-    found = effects("dsgd")
-    assert found.keys() == published.keys()
-    for id, values in found.items():
-        assert values == pytest.approx(published[id])
+def test_the_stored_runs_give_the_published_effects():
+    check_published("dsgd")
 
 
 @pytest.mark.parametrize("id", COMPARISONS)
-def test_swapped_arms_flip_an_effect_and_identical_arms_give_zero(published, id):
-    name, metrics, pairs = COMPARISONS[id]
-    swapped = effects("dsgd", copying(name, metrics, *pairs, *(pair[::-1] for pair in pairs)))
-    assert -swapped[id] == pytest.approx(published[id])
-    assert effects("dsgd", copying(name, metrics, *pairs))[id] == pytest.approx(0)
+def test_swapped_arms_flip_an_effect_and_identical_arms_give_zero(id):
+    check_comparison("dsgd", id, *COMPARISONS[id])
 
 
-def test_swapping_the_two_predictors_flips_the_ranking(published):
+def test_swapping_the_two_predictors_flips_the_ranking():
     swapped = effects("dsgd", lambda _, runs: runs.rename(columns={"G": "Q", "Q": "G"}))
-    assert -swapped["ranking"] == pytest.approx(published["ranking"])
+    assert -swapped["ranking"] == pytest.approx(published("dsgd")["ranking"])

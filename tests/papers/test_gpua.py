@@ -13,22 +13,19 @@ from reprobook.papers.gpua import (
     Recipe,
     align,
     blend_identity,
-    compose_scenes,
-    cosine_correlation,
     embed_images,
-    embed_patches,
     embed_prompts,
     features,
     hinges,
     hubness,
     mine,
     mining_scores,
+    modality_gap,
     nearest_prototypes,
     neighbour_overlap,
     orthogonality_error,
     procrustes,
     refine,
-    resize_grid,
     ridge,
     sinkhorn,
     targets,
@@ -344,21 +341,12 @@ def test_geometry_measures_match_plain_ones():
         for a, b in zip(before, after, strict=True)
     ]
     assert neighbour_overlap(W, queries, gallery, 4).tolist() == shared != [1] * 6
-    centred = [c.flatten() - c.mean() for c in (before, after)]
-    expected = F.cosine_similarity(*centred, dim=0).item()
-    assert cosine_correlation(W, queries, gallery) == pytest.approx(expected)
     assert neighbour_overlap(torch.linalg.qr(randn(5, 5)).Q, queries, gallery).min() == 1
 
 
-def test_a_scenes_mask_labels_exactly_its_objects():
-    images = torch.zeros(8, 6, 6, dtype=torch.uint8)
-    images[:, 1:4, 2:] = torch.arange(100, 108)[:, None, None]
-    scenes, masks = compose_scenes(images, torch.arange(8), seed=1)
-    assert masks.equal(torch.where(scenes > 0, scenes.long() - 100, -1))
-    assert masks[masks >= 0].bincount().tolist() == [12] * 8
-    assert masks[1, 10:, :10].unique().tolist() == [-1, 6]
-    grid = torch.eye(4).view(1, 2, 2, 4)
-    assert resize_grid(grid, 4).argmax(3)[0, :, 0].tolist() == [0, 0, 2, 2]
+def test_the_modality_gap_compares_mean_directions():
+    assert modality_gap(3 * eye(2)[:1], -eye(2)[:1]) == 2
+    assert modality_gap(eye(2) * torch.tensor([1, 9]), eye(2)[:1]) == pytest.approx(0.5**0.5)
 
 
 def spoilt(x, value):
@@ -392,10 +380,12 @@ def spoilt(x, value):
         (lambda Z, X, Y: embed_images(torch.zeros(1, 8, 8), "siglip"), "must be uint8"),
         (lambda Z, X, Y: embed_images(torch.zeros(1, 8, 8, 3).byte(), "siglip"), "N, 3, H, W"),
         (lambda Z, X, Y: embed_images(torch.zeros(1, 8, 8).byte(), "dinov2", 64), "multiple of"),
-        (lambda Z, X, Y: embed_images(torch.zeros(1, 8, 8).byte(), "clip"), "dinov2, siglip"),
+        (
+            lambda Z, X, Y: embed_images(torch.zeros(1, 8, 8).byte(), "clip"),
+            "dinov2, dinov2-base, siglip",
+        ),
         (lambda Z, X, Y: embed_prompts(["cat", " "]), "class 1 is empty"),
         (lambda Z, X, Y: embed_prompts(["cat"], "a photo"), "template must have"),
-        (lambda Z, X, Y: compose_scenes(torch.zeros(3, 8, 8).byte(), torch.zeros(3)), "four"),
     ],
 )
 def test_bad_input_names_its_cause(call, cause):
@@ -403,7 +393,7 @@ def test_bad_input_names_its_cause(call, cause):
         call(*problem()[:3])
 
 
-def test_encoders_get_normalised_pixels_and_patches_keep_their_places(monkeypatch):
+def test_encoders_get_normalised_pixels(monkeypatch):
     def encoder(pixels):
         patches = F.avg_pool2d(pixels, 14).flatten(2).mT
         tokens = torch.cat([patches.mean(1, keepdim=True), patches], 1)
@@ -414,7 +404,6 @@ def test_encoders_get_normalised_pixels_and_patches_keep_their_places(monkeypatc
     images[:, :14, 14:] = 255
     mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
     expected = F.normalize((torch.tensor([0, 1, 0, 0, 0.25])[:, None] - mean) / deviation, dim=1)
-    assert_close(embed_patches(images, "dinov2", 28)[8], expected[:4].view(2, 2, 3))
     assert_close(embed_images(images, "dinov2", 28), expected[4].expand(9, 3))
 
 
@@ -423,7 +412,6 @@ def test_the_real_models_name_colours_and_refuse_names_that_read_alike():
     colours = (255 * torch.eye(3)).byte()[..., None, None].expand(3, 3, 8, 8)
     Y = embed_prompts(["red", "green", "blue"], "a plain {} background")
     assert (embed_images(colours, "siglip") @ Y.T).argmax(1).tolist() == [0, 1, 2]
-    assert (embed_patches(colours, "siglip", 32).shape) == (3, 2, 2, 768)
     assert embed_images(colours, "dinov2", 28).shape == (3, 384)
     with pytest.raises(ValueError, match="as the same"):
         embed_prompts(["C", "C++"])

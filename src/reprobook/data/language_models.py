@@ -39,6 +39,26 @@ LANGUAGE_MODELS = {
             **_GPT2_TOKENIZER,
         },
     ),
+    "gpt2-medium": Model(
+        "openai-community/gpt2-medium",
+        "6dcaa7a952f72f9298047fd5137cd6e4f05f41da",
+        1520,
+        {
+            "config.json": "ef1a44d889ad1a0acc7731c78134f1b87d2d222f110e97dd10fd4117331caf22",
+            "model.safetensors": "fc5a354a19255ad494f3d71549390baca1ccf61d1d822b9408971705c687c9cd",
+            **_GPT2_TOKENIZER,
+        },
+    ),
+    "gpt2-large": Model(
+        "openai-community/gpt2-large",
+        "32b71b12589c2f8d625668d2335a01cac3249519",
+        3247,
+        {
+            "config.json": "7fccdcfd6622055342a734c663ee0b61ff4fd697f42467595df0bf4448c8c170",
+            "model.safetensors": "5f47f3e12f91cd33b662ce7e433b6150ad5512b5884a2cee961b50e9c3bbebce",
+            **_GPT2_TOKENIZER,
+        },
+    ),
     "smollm2-135m": Model(
         "HuggingFaceTB/SmolLM2-135M-Instruct",
         "12fd25f77366fa6b3b4b768ec3050bf629380bac",
@@ -56,6 +76,16 @@ LANGUAGE_MODELS = {
         {
             "config.json": "224f72354f10d617a359cc82ad15a3c96e866b9b2ffadb81997eeea9e88e22ee",
             "model.safetensors": "e6bffe7435d7ddc10fd3b9a9efd429dafbacb1cb17015fb5562664e7532bf86e",
+            **_SMOLLM2_TOKENIZER,
+        },
+    ),
+    "smollm2-1.7b": Model(
+        "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+        "31b70e2e869a7173562077fd711b654946d38674",
+        3423,
+        {
+            "config.json": "994f50b16abb4ae00880baefe03c10260b5bd608d2bf586f7056ca05a534feea",
+            "model.safetensors": "f55217be716b6a997b97b9d8d7eb6fad02e00858f5010ec24f64603c3a98a0e8",
             **_SMOLLM2_TOKENIZER,
         },
     ),

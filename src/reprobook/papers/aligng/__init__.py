@@ -11,9 +11,7 @@ The block and the losses take plain tensors, with the pairs of all images packed
 its input, ``train`` and ``predict`` run it, and ``recall`` gives R@K, mR@K and F@K.
 """
 
-from .baselines import PairMLP, frequency_baseline
 from .feedback import PrototypeFeedback
-from .generated import generate_scenes
 from .losses import alignment_loss, cosine_logits, diversity_loss, similarity_loss
 from .metrics import Recall, drift, recall, similarity_shift
 from .model import PENet
@@ -22,7 +20,6 @@ from .training import predict, train
 
 __all__ = [
     "PENet",
-    "PairMLP",
     "PrototypeFeedback",
     "Recall",
     "Scenes",
@@ -30,8 +27,6 @@ __all__ = [
     "cosine_logits",
     "diversity_loss",
     "drift",
-    "frequency_baseline",
-    "generate_scenes",
     "pack",
     "predict",
     "recall",

@@ -17,6 +17,14 @@ from ._packed import Rows, attend, check_packed, checked_context
 
 __all__ = ["PrototypeFeedback"]
 
+Rule = Callable[[Tensor, Tensor], Tensor]
+
+
+def revise(P_hat: Tensor, E: Tensor, attend: Rule, norm: nn.Module, gru: Rule) -> Tensor:
+    """P′ from the normalised prototypes P̂ [R, D] and an image's pairs E [N, D]."""
+    U = norm(attend(P_hat, E))
+    return gru(U, P_hat)
+
 
 class _Concatenation(nn.Linear):
     def __init__(self, width: int) -> None:
@@ -31,7 +39,7 @@ class PrototypeFeedback(nn.Module):
 
     ``update`` merges the evidence U into the normalised prototypes. It is "gru" as in the paper,
     "concat" for a linear map of both, "none" to leave the prototypes alone, or a function of
-    (evidence, prototypes), each [B R, D].
+    (evidence, prototypes), each [B R, D]. ``revise`` takes the place of the whole first step.
     """
 
     def __init__(
@@ -40,13 +48,14 @@ class PrototypeFeedback(nn.Module):
         heads: int = 2,
         dropout: float = 0.2,
         update: str | Callable[[Tensor, Tensor], Tensor] = "gru",
+        revise: Callable[..., Tensor] = revise,
     ) -> None:
         super().__init__()
         check_counts(width=width, heads=heads)
         check_numbers(0, 1, dropout=dropout)
         if width % heads:
             raise ValueError(f"a width of {width} cannot be split into {heads} heads")
-        self.width, self.heads, self.dropout = width, heads, dropout
+        self.width, self.heads, self.dropout, self.revise = width, heads, dropout, revise
         self.norm_p, self.norm_e = nn.LayerNorm(width), nn.LayerNorm(width)
         self.q2, self.k2, self.v2 = (nn.Linear(width, width) for _ in range(3))
         self.out = nn.Linear(2 * width, width)
@@ -68,10 +77,13 @@ class PrototypeFeedback(nn.Module):
         B, R, normed = len(sizes), len(prototypes), self.norm_p(prototypes)
         if self.update is None:
             return normed.expand(B, R, -1)
-        q, k, v = self.q1(normed).repeat(B, 1), self.k1(relations), self.v1(relations)
-        evidence = self.norm_u(self._attend(q, k, v, [R] * B, sizes))  # U, [B R, D]
-        adapted = self.update(evidence, normed.repeat(B, 1))
-        return checked_output("update", adapted, evidence).view(B, R, -1)
+
+        def gather(P_hat: Tensor, E: Tensor) -> Tensor:
+            return self._attend(self.q1(P_hat), self.k1(E), self.v1(E), [R] * B, sizes)
+
+        copies = normed.repeat(B, 1)  # one for each image, [B R, D]
+        adapted = self.revise(copies, relations, gather, self.norm_u, self.update)
+        return checked_output("update", adapted, copies).view(B, R, -1)
 
     def recalibrate(self, adapted: Tensor, relations: Tensor, sizes: Sequence[int]) -> Tensor:
         """Ẽ [N, D] from P′ [B, R, D] and E [N, D]."""

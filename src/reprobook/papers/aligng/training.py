@@ -1,5 +1,7 @@
 """Train a model on all the pairs of a few images at a time, and apply it to many."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -53,13 +55,15 @@ def train(
     anchored: bool = True,
     weights: Tensor | None = None,
     seed: int = 0,
+    watch: Callable[[int], object] | None = None,
 ) -> Tensor:
     """Train in place with Adam, on cross-entropy and the three losses. Returns the losses [steps].
 
     ``margins`` are those of the diversity and alignment losses. If not ``anchored``, the alignment
     loss uses each image's adapted prototypes; the classifier never does. ``weights`` [R] weight the
     classes in the cross-entropy. ``seed`` orders the images and picks among a pair's true labels,
-    while dropout draws from torch's global generator.
+    while dropout draws from torch's global generator. ``watch`` is called after each step with the
+    number of steps so far.
     """
     check_counts(steps=steps, batch=batch)
     check_positive(learning_rate=learning_rate)
@@ -71,12 +75,14 @@ def train(
     count = len(scenes)
     passes = [torch.randperm(count, generator=generator) for _ in range(0, steps * batch, count)]
     optimizer, losses = torch.optim.Adam(model.parameters(), betas=(0.9, 0.98), fused=True), []
-    model.train()
     for step, images in enumerate(torch.cat(passes)[: steps * batch].view(steps, batch)):
         part = scenes.select(images).to(device)
+        model.train()
         loss = objective(model, part, one_label(part.truth, generator), margins, anchored, weights)
         warm, cool = 20 * (step + 1) / steps, 2 * (1 - step / steps)
         losses.append(descend(optimizer, loss, learning_rate * min(warm, 1, cool), clip=5.0))
+        if watch:
+            watch(step + 1)
     model.eval()
     return torch.tensor(losses)
 

@@ -1,7 +1,7 @@
 """Stage 3: removing a class with synthetic images alone, and the baselines that do the same."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -35,7 +35,7 @@ def unlearn(
     retained: Sequence[int],
     W: Mixing,
     *,
-    method: str = "noisy",
+    method: str | Callable[[Tensor, Sequence[int], torch.Generator], Tensor] = "noisy",
     weight: float = 1.0,
     participants: Tensor | None = None,
     rate: float = 0.01,
@@ -52,9 +52,13 @@ def unlearn(
     fine-tuning on the retained classes. No output is masked: the softmax covers the retained
     classes, the target and all that were disposed of before.
 
+    ``method`` may also be a function that gives F ``[n, B]`` from the target's logits
+    ``[n, B, K]``, the retained classes and a generator.
+
     Only the ``participants`` (a mask ``[n]``; all by default) train. The others relay.
     """
-    check_choice("method", method, METHODS)
+    if not callable(method):
+        check_choice("method", method, METHODS)
     check_numbers(0, weight=weight)
     if len(retained) == 0:
         raise ValueError("retained is empty: there is no class left to take the images")
@@ -70,6 +74,8 @@ def unlearn(
     rng = torch.Generator().manual_seed(seed)
 
     def forgetting(logits: Tensor, labels: Tensor) -> Tensor:
+        if callable(method):
+            return method(only(logits, seen), retained, rng)
         if method == "ascent":
             return -cross_entropy(logits, labels, seen).clamp(max=CEILING)
         if method == "runner-up":

@@ -5,8 +5,6 @@ The paper's two parts are plain functions of projections ``z``, and fit any netw
     targets = chunked_targets(allocate_blocks(classes, 15, 2), 15, width)
     anchors = discrete_anchors(teacher(images), labels, seen)  # once for each task
     loss = target_loss(z, y, targets) + dcd_loss(teacher(x), z, anchors, old)
-
-The chapter's own learner is in the submodules ``network``, ``views``, ``training`` and ``replay``.
 """
 
 from .anchors import anchor_log_probs, class_masks, class_means, discrete_anchors, discretise

@@ -8,7 +8,6 @@ The measure and the losses take any model's hidden states, padded or not::
     (out.loss + 0.1 * penalty).backward()
 
 The submodule ``trainer`` does the same inside a Hugging Face ``Trainer``.
-The chapter's corpus and training loop are in the submodules ``text`` and ``training``.
 """
 
 from .losses import (

@@ -14,13 +14,12 @@ Its steps are ``mine``, ``procrustes``, ``blend_identity`` and ``refine``. ``PAP
 from .alignment import Alignment, align
 from .balancing import sinkhorn
 from .encoders import Encoder
-from .features import embed_images, embed_patches, embed_prompts
-from .geometry import cosine_correlation, neighbour_overlap, orthogonality_error
+from .features import embed_images, embed_prompts
+from .geometry import modality_gap, neighbour_overlap, orthogonality_error
 from .hubs import hinges, hubness, nearest_prototypes, refine
 from .maps import blend_identity, procrustes, ridge, targets
 from .mining import Mining, mine, mining_scores
 from .recipes import PAPER, RELEASED, Recipe
-from .scenes import compose_scenes, resize_grid
 
 __all__ = [
     "PAPER",
@@ -31,21 +30,18 @@ __all__ = [
     "Recipe",
     "align",
     "blend_identity",
-    "compose_scenes",
-    "cosine_correlation",
     "embed_images",
-    "embed_patches",
     "embed_prompts",
     "hinges",
     "hubness",
     "mine",
     "mining_scores",
+    "modality_gap",
     "nearest_prototypes",
     "neighbour_overlap",
     "orthogonality_error",
     "procrustes",
     "refine",
-    "resize_grid",
     "ridge",
     "sinkhorn",
     "targets",

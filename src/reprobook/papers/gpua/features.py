@@ -1,4 +1,4 @@
-"""Unit-length features of images, patches and prompts, from frozen DINOv2 and SigLIP."""
+"""Unit-length features of images and prompts, from frozen DINOv2 and SigLIP."""
 
 import functools
 import os
@@ -13,11 +13,12 @@ from reprobook.blocks.checks import check_choice, check_counts, check_tensor
 from reprobook.data.class_names import class_names
 from reprobook.data.vision_models import load_vision_model, siglip_tokens
 
-__all__ = ["embed_images", "embed_patches", "embed_prompts"]
+__all__ = ["embed_images", "embed_prompts"]
 
 # The side of a patch, and the channel means and deviations that each model was trained with.
 _INPUTS = {
     "dinov2": (14, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+    "dinov2-base": (14, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
     "siglip": (16, (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)),
 }
 _BATCH = 8
@@ -69,7 +70,7 @@ def _batches(images: Tensor, model: str, size: int, device: str) -> Iterable[Ten
 
 
 def _forward(pixels: Tensor, model: str, device: str) -> Any:
-    if model == "dinov2":
+    if model != "siglip":
         return _model(model, device)(pixels)
     return _model(model, device).vision_model(pixels, interpolate_pos_encoding=True)
 
@@ -77,27 +78,13 @@ def _forward(pixels: Tensor, model: str, device: str) -> Any:
 def embed_images(images: Tensor, model: str, size: int = 224, device: str = "cpu") -> Tensor:
     """Features ``[N, d]``, on the CPU, of uint8 images ``[N, 3, H, W]`` or ``[N, H, W]``.
 
-    ``model`` is "dinov2" (its class token, d = 384) or "siglip" (d = 768). Images are resized to
-    ``size``, and the position embeddings with them. Each model is loaded once and kept.
+    ``model`` is "dinov2" (the small model's class token, d = 384), "dinov2-base" or "siglip"
+    (d = 768). Images are resized to ``size``, and the position embeddings with them. Each model is
+    loaded once and kept.
     """
     batches = _batches(images, model, size, device)
     pooled = [_forward(pixels, model, device).pooler_output.cpu() for pixels in batches]
-    return F.normalize(torch.cat(pooled), dim=-1)
-
-
-def embed_patches(images: Tensor, model: str, size: int = 224, device: str = "cpu") -> Tensor:
-    """Features ``[N, rows, columns, d]`` of each patch. See :func:`embed_images`.
-
-    SigLIP's patches reach its text space through its pooling head, which we run on each alone.
-    """
-    parts = []
-    for pixels in _batches(images, model, size, device):
-        side = size // _INPUTS[model][0]
-        tokens = _forward(pixels, model, device).last_hidden_state[:, -side * side :]
-        if model == "siglip":
-            tokens = _model(model, device).vision_model.head(tokens.flatten(0, 1)[:, None])
-        parts.append(tokens.reshape(len(pixels), side, side, -1).cpu())
-    return F.normalize(torch.cat(parts), dim=-1)
+    return F.normalize(torch.cat(pooled).float(), dim=-1)
 
 
 def embed_prompts(

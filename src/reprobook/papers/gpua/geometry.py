@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from reprobook.blocks.checks import check_counts, check_fits, check_floats
 from reprobook.blocks.precision import promoted
 
-__all__ = ["cosine_correlation", "neighbour_overlap", "orthogonality_error"]
+__all__ = ["modality_gap", "neighbour_overlap", "orthogonality_error"]
 
 
 @promoted
@@ -46,6 +46,11 @@ def neighbour_overlap(W: Tensor, queries: Tensor, gallery: Tensor, k: int = 10) 
 
 
 @promoted
-def cosine_correlation(W: Tensor, queries: Tensor, gallery: Tensor) -> float:
-    """Pearson's correlation between the query–gallery cosines before and after the map."""
-    return torch.stack(_cosines(W, queries, gallery)).flatten(1).corrcoef()[0, 1].item()
+def modality_gap(images: Tensor, prompts: Tensor) -> float:
+    """The distance between the mean directions of ``images`` ``[N, d]`` and ``prompts`` ``[K, d]``.
+
+    Every row is first scaled to length 1, so the gap lies between 0 and 2.
+    """
+    check_floats("images", images, "N", "d")
+    check_floats("prompts", prompts, "K", images.shape[1])
+    return (F.normalize(images).mean(0) - F.normalize(prompts).mean(0)).norm().item()

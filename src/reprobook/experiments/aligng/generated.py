@@ -4,11 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from reprobook.blocks.checks import check_counts, check_numbers
-
-from .scenes import Scenes, pack
-
-__all__ = ["generate_scenes"]
+from reprobook.papers.aligng import Scenes, pack
 
 PROPS = ("tree", "till")  # of a street, and of a shop
 OBJECTS = ("person", "bike", "bag", "dog", "hat", *PROPS)
@@ -41,8 +37,6 @@ def generate_scenes(count: int, dependence: float, seed: int = 0) -> tuple[Scene
     pair takes the sense that goes with its place with probability (1 + ``dependence``) / 2. For one
     seed, ``dependence`` changes nothing but these labels. The places are for analysis alone.
     """
-    check_counts(count=count)
-    check_numbers(0, 1, dependence=dependence)
     rng, images = np.random.default_rng(seed), []
     places = rng.integers(2, size=count)
     for place in places:

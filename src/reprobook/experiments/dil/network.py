@@ -1,22 +1,20 @@
 """A small convolutional network with two heads, and the three rules that classify with it."""
 
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from reprobook.blocks.checks import check_counts, check_floats
-
-from .anchors import class_means, cosines
-
-__all__ = ["Examples", "Network", "Outputs", "infer", "predict"]
+from reprobook.papers.dil.anchors import class_means, cosines
 
 CONFIDENT = 0.95
+SHAPE = (14, 30)  # each side is 2 more than a multiple of 4
 
 
 class Examples(NamedTuple):
-    """Images [N, S, S] in [0, 1], and their labels [N]."""
+    """Images [N, H, W] in [0, 1], and their labels [N]."""
 
     images: Tensor
     labels: Tensor
@@ -48,36 +46,24 @@ class Network(nn.Module):
     patches: Tensor
 
     def __init__(
-        self,
-        classes: int = 10,
-        side: int = 14,
-        channels: int = 16,
-        hidden: int = 64,
-        width: int = 512,
-        *,
-        seed: int = 0,
+        self, classes: int, channels: int = 16, hidden: int = 64, width: int = 512, *, seed: int
     ) -> None:
         super().__init__()
-        check_counts(classes=classes, channels=channels, hidden=hidden, width=width)
-        check_counts(6, side=side)
-        if side % 4 != 2:
-            raise ValueError(f"side must be 2 more than a multiple of 4, not {side}")
-        self.side, grid = side, side // 4
+        rows, columns = (side // 4 for side in SHAPE)
         # Pixel numbers, ordered so that each 2 × 2 group of 4 × 4 patches is contiguous.
-        patches = torch.arange(side**2).view(side, side).unfold(0, 4, 2).unfold(1, 4, 2)
-        patches = patches.reshape(grid, 2, grid, 2, 16).transpose(1, 2)
+        patches = torch.arange(math.prod(SHAPE)).view(SHAPE).unfold(0, 4, 2).unfold(1, 4, 2)
+        patches = patches.reshape(rows, 2, columns, 2, 16).transpose(1, 2)
         self.register_buffer("patches", patches.flatten(), persistent=False)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.first, self.second = _layer(16, channels), _layer(4 * channels, 2 * channels)
-            self.dense = _layer(grid**2 * 2 * channels, hidden)
+            self.dense = _layer(rows * columns * 2 * channels, hidden)
             self.head, self.projection = nn.Linear(hidden, classes), nn.Linear(hidden, width)
 
     def forward(self, images: Tensor, projected: int | None = None) -> Outputs:
-        """Run ``images`` [B, side, side], and project only the first ``projected`` if given."""
-        check_floats("images", images, "B", self.side, self.side)
+        """Run ``images`` [B, H, W], and project only the first ``projected`` if given."""
         x = self.first(images.flatten(1).index_select(1, self.patches).view(-1, 16))
-        x = self.second(x.view(len(x) // 4, -1))  # [B × grid², 2 × channels]
+        x = self.second(x.view(len(x) // 4, -1))  # [B × rows × columns, 2 × channels]
         h = self.dense(x.view(len(images), -1))
         return Outputs(h, self.head(h), self.projection(h[:projected]))
 
@@ -85,15 +71,11 @@ class Network(nn.Module):
 @torch.no_grad()
 def infer(network: Network, images: Tensor, project: bool = True) -> Outputs:
     """The outputs in evaluation mode, without gradients. The network's mode is left as it was."""
-    check_floats("images", images, "B", network.side, network.side)
     training = network.training
     network.eval()
     parts = [network(part, None if project else 0) for part in images.split(400)]
     network.train(training)
-    outputs = Outputs(*(torch.cat(part) for part in zip(*parts, strict=True)))
-    for name, output in outputs._asdict().items():
-        check_floats(f"the network's {name}", output, "B", "d", empty=True)
-    return outputs
+    return Outputs(*(torch.cat(part) for part in zip(*parts, strict=True)))
 
 
 def predict(network: Network, images: Tensor, memory: Examples, seen: int) -> dict[str, Tensor]:
@@ -102,7 +84,6 @@ def predict(network: Network, images: Tensor, memory: Examples, seen: int) -> di
     "head" takes the largest logit, and "mean" the class whose examples in ``memory`` have the
     nearest mean feature. "composite" trusts the head where it is confident, and else the mean.
     """
-    check_counts(1, network.head.out_features, seen=seen)
     stored = F.normalize(infer(network, memory.images, project=False).h, dim=1)
     h, logits, _ = infer(network, images, project=False)
     confidence, head = logits[:, :seen].softmax(1).max(1)

@@ -7,13 +7,8 @@ import torch
 from torch import Generator, Tensor
 from torch.nn import functional as F
 
-from reprobook.blocks.checks import check_floats
-
-__all__ = ["strong_view", "weak_view"]
-
 
 def _shift_and_flip(images: Tensor, fraction: float, generator: Generator) -> Tensor:
-    check_floats("images", images, "B", "H", "W")
     count, height, width = images.shape
     reach = max(1, round(fraction * height))
     down, right = torch.randint(2 * reach + 1, (2, count), generator=generator).to(images.device)
