@@ -65,7 +65,7 @@
     (policy_loss(log_p, advantages) + 0.1 * sampled_kl(log_p, log_p.detach()).mean()).backward()
     assert log_p.grad[0, 0] < 0 < log_p.grad[1, 0]  # the rewarded response becomes likelier
 - title: A small transformer
-  chapter: dispersion
+  chapter: raro
   names: [blocks.transformer.TokenTransformer]
   arguments:
     vocabulary: The number V of token types.
