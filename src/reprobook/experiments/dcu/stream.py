@@ -11,7 +11,7 @@ from reprobook.papers import dcu
 
 from .world import COMPONENTS, World
 
-SIZES = (COMPONENTS, 64, 32, 10)
+SIZES = (COMPONENTS, 128, 32, 10)
 LOCAL_STEPS = 2  # between two rounds of gossip
 
 
