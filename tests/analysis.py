@@ -24,7 +24,7 @@ def effects(slug, change=lambda name, runs: runs):
 
     with (
         patch.dict("os.environ", REPROBOOK_STORED=str(ROOT / "data" / "runs" / slug)),
-        patch.multiple(Study, measure=changed, judge=judge),
+        patch.multiple(Study, measure=changed, judge=judge, untested=lambda *_: None),
     ):
         for cell in code_cells(read_notebook(ROOT / "notebooks" / f"{slug}.ipynb")):
             if in_experiment(cell) or "study.judge" in cell.source:
