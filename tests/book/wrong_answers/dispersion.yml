@@ -2,7 +2,7 @@ my_spread:
   pairs a token with itself: ["~torch.eye(z.shape[1], dtype=torch.bool)", "torch.ones(z.shape[1], z.shape[1]).bool()"]
   measures in radians: [" / torch.pi", ""]
   pools the sequences: [".mean(1).log().mean()", ".mean().log()"]
-  clamps the gradient too: ["cosines + (cosines.clamp(-0.9, 0.9) - cosines).detach()", "cosines.clamp(-0.9, 0.9)"]
+  clamps the gradient too: ["cosines.detach().clamp(-0.9, 0.9) + cosines - cosines.detach()", "cosines.clamp(-0.9, 0.9)"]
 linear_mu:
   counts the padding: ["mask.sum(1, keepdim=True)", "mask.shape[1]"]
   does not square the length: ["average.square().sum(-1)", "average.norm(dim=-1)"]
