@@ -17,8 +17,12 @@ sad:
   seeds: 1
   long_steps: 600
 ropa:
-  seeds: 1
-  images: 2
+  seeds: 3
+  steps: 30
+  window: 6
+  other_tolerances: [0.003]
+  windows: [8, 30]
+  noises: 50
 nova:
   models: 1
   batch: 40

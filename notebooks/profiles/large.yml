@@ -31,13 +31,9 @@ sad:
   sampling_steps: 1000
 ropa:
   device: cuda
-  seeds: 20
-  other_windows: [4, 16, 32]
-  tuning: 1024
+  seeds: 200
+  noises: 2000
   trials: 10
-  samples: 2048
-  train_steps: 20000
-  images: 256
 nova:
   device: cuda
   models: 5

@@ -32,16 +32,13 @@ sad:
   linear_steps: 30
 ropa:
   seeds: 1
-  steps: 16
-  other_windows: [4]
-  widths: [0.5, 0.02]
-  guidances: [1.0, 7.0]
-  tuning: 8
-  trials: 1
-  samples: 10
-  train_steps: 50
-  images: 0
-  slider_step: 10
+  steps: 4
+  window: 2
+  other_tolerances: [0.003]
+  windows: [2, 4]
+  noises: 8
+  trials: 2
+  timed: false
 nova:
   models: 1
   width: 16

@@ -28,7 +28,7 @@ class TransformerOutput(NamedTuple):
     hidden_states: tuple[Tensor, ...]
 
 
-def _attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
+def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
     """Attention of q [B, H, N, e] over k, v [B, H, M, e]; ``bias`` is added to the scores."""
     if q.device.type != "cpu" or q.dtype != torch.bfloat16:
         return F.scaled_dot_product_attention(q, k, v, None if bias is None else bias.to(q.dtype))
@@ -93,7 +93,7 @@ class _Block(nn.Module):
         if last:
             x, q = x[:, -last:], q[:, :, -last:]
             bias = None if bias is None else bias[..., -last:, :]
-        x = x + self.attention_out(_attend(q, k, v, bias).transpose(1, 2).flatten(2))
+        x = x + self.attention_out(attend(q, k, v, bias).transpose(1, 2).flatten(2))
         return x + self.mlp_out(F.gelu(self.mlp_in(self.mlp_norm(x))))
 
     def forward(self, x: Tensor, bias: Tensor | None, last: int | None = None) -> Tensor:

@@ -2,7 +2,6 @@
 
 import copy
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -16,18 +15,14 @@ __all__ = ["Branch", "DualGuidance"]
 class Branch(nn.Module):
     """Cross-attention to source features, which starts as a copy of a block's image attention.
 
-    ``silent`` zeroes its output projection. ``jitter`` adds noise to its other maps, as a share
-    of their deviation.
+    ``silent`` zeroes its output projection.
     """
 
-    def __init__(self, block: Block, silent: bool = False, jitter: float = 0.0) -> None:
+    def __init__(self, block: Block, silent: bool = False) -> None:
         super().__init__()
         self.width = block.width
         self.attention = copy.deepcopy(block.image_attention).requires_grad_()
         self.norm = copy.deepcopy(block.image_norm).requires_grad_()
-        for layer in (self.attention.q, self.attention.k, self.attention.v) if jitter else ():
-            weight = layer.weight.data
-            weight += jitter * weight.std() * torch.randn_like(weight)
         if silent:
             nn.init.zeros_(self.attention.o.weight)
             nn.init.zeros_(self.attention.o.bias)
@@ -49,16 +44,11 @@ class DualGuidance(nn.Module):
         nn.init.zeros_(self.gates.weight)
         nn.init.zeros_(self.gates.bias)
 
-    def terms(self, h: Tensor, e: Tensor, fine: Tensor, semantic: Tensor) -> tuple[Tensor, Tensor]:
-        """Each branch's gated output [B, N, C], for time embeddings ``e`` [B, C]."""
+    def forward(self, h: Tensor, e: Tensor, fine: Tensor, semantic: Tensor) -> Tensor:
+        """What joins self-attention, [B, N, C], for time embeddings ``e`` [B, C]."""
         self._check(h, e, fine, semantic)
         g1, g2 = self.gates(F.silu(e))[:, None].chunk(2, -1)  # each [B, 1, C]
-        return g1 * self.fine(h, fine), g2 * self.semantic(h, semantic)
-
-    def forward(self, h: Tensor, e: Tensor, fine: Tensor, semantic: Tensor) -> Tensor:
-        """What joins self-attention, [B, N, C]."""
-        first, second = self.terms(h, e, fine, semantic)
-        return first + second
+        return g1 * self.fine(h, fine) + g2 * self.semantic(h, semantic)
 
     def _check(self, h: Tensor, e: Tensor, fine: Tensor, semantic: Tensor) -> None:
         width = self.gates.in_features

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from reprobook.blocks.checks import check_counts, check_floats
+from reprobook.blocks.transformer import attend
 
 __all__ = ["Attention", "Block"]
 
@@ -40,10 +41,10 @@ class Attention(nn.Module):
         )
         if self.gains is not None:
             q, k = (
-                F.rms_norm(z, z.shape[-1:], eps=1e-12) * gain
+                F.rms_norm(z, z.shape[-1:], eps=1e-12) * gain.to(z.dtype)
                 for z, gain in zip((q, k), self.gains, strict=True)
             )
-        return self.o(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
+        return self.o(attend(q, k, v, None).transpose(1, 2).flatten(2))
 
 
 class Block(nn.Module):

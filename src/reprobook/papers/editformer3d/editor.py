@@ -1,6 +1,7 @@
 """3DEditFormer and its ablations: a frozen backbone, source features, and adapters."""
 
 import copy
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -16,15 +17,15 @@ from .block import Block
 
 __all__ = ["VARIANTS", "Editor", "Guidance", "guidance"]
 
-#: The four variants in the authors' code, then three controls of ours.
-VARIANTS = ("A", "B", "C", "D", "B-input", "C-twice", "D-constant")
+#: The four variants in the authors' code.
+VARIANTS = ("A", "B", "C", "D")
 
 
 class Guidance(NamedTuple):
     """All that an editor knows of B edits. It holds no mask."""
 
     tokens: Tensor  # [B, M, C], of the edited image
-    latents: Tensor  # [B, X, Y, Z, 4], of the source; only A and B-input read them
+    latents: Tensor  # [B, X, Y, Z, 4], of the source; only A reads them
     fine: list[Tensor]  # [B, N, C] for each block
     semantic: list[Tensor]  # [B, N, C] for each block
 
@@ -51,35 +52,33 @@ def guidance(
 class Editor(nn.Module):
     """Adapters on ``backbone``, which is frozen in place and can be shared between editors.
 
-    - ``A``: one attention, after self-attention, to a linear embedding of the source.
+    - ``A``: one attention, after self-attention, to the source as the backbone embeds it.
     - ``B``: a branch for the fine features, behind self-attention's frozen gate.
     - ``C``: as B, with a second branch for the semantic features.
     - ``D``: both branches behind gates of their own, which depend on time.
-    - ``B-input``: B, reading the backbone's frozen input layer in place of its features.
-    - ``C-twice``: C, with the fine features in both branches. The second starts a little apart,
-      by noise from the global generator, or both would learn the same for ever.
-    - ``D-constant``: D, whose gates see the embedding of t = ½ at all times.
+
+    ``rule(adapter, h, e, fine, semantic)`` replaces D's :meth:`DualGuidance.forward`.
     """
 
-    def __init__(self, backbone: Backbone, variant: str = "D") -> None:
+    def __init__(
+        self, backbone: Backbone, variant: str = "D", rule: Callable[..., Tensor] | None = None
+    ) -> None:
         super().__init__()
         if not isinstance(backbone, Backbone):
             raise TypeError(f"backbone must be a Backbone, not {type(backbone).__name__}")
         check_choice("variant", variant, VARIANTS)
         self.backbone, self.variant = backbone.requires_grad_(False), variant
-        self.adapters = nn.ModuleList()
+        self.rule, self.adapters = rule, nn.ModuleList()
         for block in cast(list[Block], backbone.blocks):
-            if variant.startswith("D"):
+            if variant == "D":
                 self.adapters.append(DualGuidance(block))
                 continue
             parts: dict[str, nn.Module] = {"fine": Branch(block, silent=True)}
             if variant == "A":
                 parts["norm"] = copy.deepcopy(block.image_norm).requires_grad_()
-            elif variant.startswith("C"):
-                parts["semantic"] = Branch(block, silent=True, jitter=0.1 * (variant == "C-twice"))
+            elif variant == "C":
+                parts["semantic"] = Branch(block, silent=True)
             self.adapters.append(nn.ModuleDict(parts))
-        if variant in ("A", "B-input"):
-            self.embedding = copy.deepcopy(backbone.read).requires_grad_(variant == "A")
 
     def forward(self, latents: Tensor, t: Tensor, guide: Guidance) -> Tensor:
         """Clean edited latents, predicted from noisy ``latents`` [B, X, Y, Z, 4] at ``t`` [B]."""
@@ -88,13 +87,13 @@ class Editor(nn.Module):
             raise TypeError(f"guide must come from guidance(), not be a {type(guide).__name__}")
         check_floats("latents", latents, len(guide.tokens), *backbone.grid, 4)
         check_unit("t", t, len(latents))
-        fine, semantic = guide.fine, guide.fine if self.variant == "C-twice" else guide.semantic
+        fine, semantic = guide.fine, guide.semantic
         if not len(fine) == len(semantic) == len(self.adapters):
             raise ValueError(f"guide must hold features for each of {len(self.adapters)} blocks")
-        if self.variant in ("A", "B-input"):
-            embedded = self.embedding(backbone.patches(guide.latents)) + backbone.positions()
+        if self.variant == "A":
+            embedded = backbone.read(backbone.patches(guide.latents)) + backbone.positions()
             fine = [embedded] * len(fine)
-        e = backbone.time_embedding(torch.full_like(t, 0.5) if self.variant == "D-constant" else t)
+        e = backbone.time_embedding(t)
         additions = [
             partial(self._addition, adapter, e, f1, f2)
             for adapter, f1, f2 in zip(self.adapters, fine, semantic, strict=True)
@@ -112,10 +111,10 @@ class Editor(nn.Module):
         a1: Tensor,
     ) -> Tensor:
         if isinstance(adapter, DualGuidance):
-            return adapter(h, e, f1, f2)
+            return self.rule(adapter, h, e, f1, f2) if self.rule else adapter(h, e, f1, f2)
         parts = dict(adapter.named_children())
         if self.variant == "A":
             return parts["fine"](parts["norm"](x), f1)
-        if self.variant.startswith("B"):
+        if self.variant == "B":
             return a1 * parts["fine"](h, f1)
         return a1 * (parts["fine"](h, f1) + parts["semantic"](h, f2))

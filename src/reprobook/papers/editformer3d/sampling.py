@@ -1,4 +1,4 @@
-"""From noise to an asset: with the image alone, with an editor, or by masked repainting."""
+"""From noise to an asset: with the image alone, or with an editor."""
 
 import itertools
 from collections.abc import Callable
@@ -6,14 +6,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from reprobook.blocks.checks import check_counts, check_floats, checked_mask
+from reprobook.blocks.checks import check_counts, check_floats
 from reprobook.blocks.precision import widen
 
-from ._checks import check_unit
-from .backbone import Backbone, decode, encode
+from .backbone import Backbone, decode
 from .editor import Editor, guidance
 
-__all__ = ["edit", "generate", "repaint", "sampling_times"]
+__all__ = ["edit", "generate", "sampling_times"]
 
 
 def sampling_times(steps: int) -> Tensor:
@@ -23,12 +22,13 @@ def sampling_times(steps: int) -> Tensor:
     return 3 * u / (1 + 2 * u)
 
 
-def _euler(
+def euler(
     predict: Callable[[Tensor, Tensor], Tensor],
     noise: Tensor,
     steps: int,
     after: Callable[[Tensor, float], Tensor] = lambda x, t: x,
 ) -> Tensor:
+    """Follow a predictor of clean latents from ``noise``. ``after`` may alter each new state."""
     x, times = widen(noise), sampling_times(steps).tolist()
     for t, following in itertools.pairwise(times):
         velocity = (x - predict(x, x.new_full((len(x),), t))) / t
@@ -41,7 +41,7 @@ def generate(backbone: Backbone, image: Tensor, noise: Tensor, steps: int = 25) 
     """Assets [B, X, Y, Z, 4] for front views [B, X, Y, 4], from standard normal ``noise``."""
     tokens = backbone.image_tokens(image)
     check_floats("noise", noise, len(image), *backbone.grid, 4)
-    return _euler(lambda x, t: backbone(x, t, tokens)[0], noise, steps)
+    return euler(lambda x, t: backbone(x, t, tokens)[0], noise, steps)
 
 
 @torch.no_grad()
@@ -49,21 +49,4 @@ def edit(editor: Editor, source: Tensor, image: Tensor, noise: Tensor, steps: in
     """``source`` [B, X, Y, Z, 4] edited to match ``image`` [B, X, Y, 4], from ``noise``."""
     guide = guidance(editor.backbone, source, image)  # once, for all steps
     check_floats("noise", noise, *source.shape)
-    return _euler(lambda x, t: editor(x, t, guide), noise, steps)
-
-
-@torch.no_grad()
-def repaint(
-    backbone: Backbone, source: Tensor, image: Tensor, mask: Tensor, noise: Tensor, steps: int = 25
-) -> Tensor:
-    """Generate inside ``mask`` [B, X, Y, Z]; after each step, the rest is the noised source."""
-    check_unit("source", source, "B", *backbone.grid, 4)
-    check_unit("image", image, len(source), *backbone.grid[:2], 4)
-    mask = checked_mask("mask", mask, *source.shape[:-1])
-    check_floats("noise", noise, *source.shape)
-    tokens, known = backbone.image_tokens(image), encode(source)
-
-    def paste(x: Tensor, t: float) -> Tensor:
-        return torch.where(mask[..., None], x, (1 - t) * known + t * noise)
-
-    return _euler(lambda x, t: backbone(x, t, tokens)[0], noise, steps, paste)
+    return euler(lambda x, t: editor(x, t, guide), noise, steps)

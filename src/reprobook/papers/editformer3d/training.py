@@ -88,11 +88,13 @@ def train_editors(
     seed: int,
     batch: int = 16,
     unrelated: float = 0.15,
+    watch: Callable[[int], None] | None = None,
 ) -> dict[str, list[float]]:
     """Train editors of one backbone side by side, on the same batches, times and noise.
 
     ``source`` and ``target`` [N, X, Y, Z, 4] swap roles half the time, and a share ``unrelated`` of
     the examples get a source drawn at random. No mask is used. Returns each editor's losses.
+    ``watch`` is called after each step, with the number taken.
     """
     if not isinstance(editors, Mapping) or not isinstance(learning_rates, Mapping):
         raise TypeError("editors and learning_rates must be dictionaries with the same names")
@@ -120,4 +122,6 @@ def train_editors(
         x, t = _noised(clean, generator)
         for name, editor in editors.items():
             losses[name].append(steppers[name](_loss(editor(x, t, guide), clean, t), step))
+        if watch:
+            watch(step + 1)
     return losses

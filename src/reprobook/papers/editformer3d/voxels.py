@@ -14,15 +14,18 @@ from torch.nn import functional as F
 
 from reprobook.blocks.checks import (
     check_choice,
-    check_counts,
     check_numbers,
     checked_mask,
 )
 
 from ._checks import check_unit
 
-__all__ = ["VIEWS", "Surface", "consistency", "dilate", "render", "surface"]
+__all__ = ["PALETTE", "VIEWS", "Surface", "consistency", "render", "surface"]
 
+#: Five colours [5, 3] that are easy to tell apart.
+PALETTE = torch.tensor(
+    [[0.1, 0.3, 0.85], [0.9, 0.25, 0.1], [0.95, 0.85, 0.15], [0.1, 0.7, 0.4], [0.85, 0.7, 0.95]]
+)
 #: The axis along which each camera looks, and whether it stands at that axis's high end.
 VIEWS = {
     "front": (3, True),
@@ -83,16 +86,6 @@ def consistency(
         changed = counted & ((before - after).abs().amax(-1) > tolerance)
         scores.append(1 - changed.sum((1, 2)) / counted.sum((1, 2)).clamp_min(1))
     return torch.stack(scores).amin(0)
-
-
-def dilate(mask: Tensor, radius: int) -> Tensor:
-    """Grow ``mask`` [B, X, Y, Z] by ``radius`` voxels, diagonally too."""
-    mask = checked_mask("mask", mask, "B", "X", "Y", "Z")
-    check_counts(0, radius=radius)
-    grown = mask[:, None].float()
-    for _ in range(min(radius, max(mask.shape[1:]))):
-        grown = F.max_pool3d(F.pad(grown, (1,) * 6), 3, stride=1)
-    return grown[:, 0] > 0
 
 
 def surface(asset: Tensor) -> Surface:

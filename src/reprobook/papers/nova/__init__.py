@@ -8,16 +8,9 @@ The rules are plain functions on tensors, and fit around any model's sub-layer::
     keep = top_tokens(score, count)
     cache = restore(sublayer(x[keep]), keep, resize(cache, old_grid, grid))
     x = x + cache
-
-``generate`` applies them to the chapter's own ``NextScaleModel``. The chapter's training loop and
-its measures of quality are in the submodules ``training`` and ``quality``.
 """
 
-from .inference import Generation, generate
 from .linkage import activation_scale, base_keep, entropy_change, layer_keep, scale_ratio
-from .model import NextScaleModel
-from .pruning import Adaptive, Fixed, Pruning, calibrate
-from .tokenizer import PyramidTokenizer
 from .tokens import (
     channel_entropy,
     fastvar_score,
@@ -28,19 +21,11 @@ from .tokens import (
 )
 
 __all__ = [
-    "Adaptive",
-    "Fixed",
-    "Generation",
-    "NextScaleModel",
-    "Pruning",
-    "PyramidTokenizer",
     "activation_scale",
     "base_keep",
-    "calibrate",
     "channel_entropy",
     "entropy_change",
     "fastvar_score",
-    "generate",
     "layer_keep",
     "predictive_entropy",
     "resize",

@@ -7,15 +7,13 @@ as in ``reprobook.blocks.flow``.
 """
 
 from .denoisers import from_denoiser
-from .digits import DigitFlow, mixture_velocity, train_digit_flow
-from .measure import rmse, stiffness
+from .measure import rmse
 from .sampling import METHODS, Result, sample
 from .schedulers import from_scheduler
 from .updates import Window, adaptive_width, anderson, banded_newton, banded_solve, picard
 
 __all__ = [
     "METHODS",
-    "DigitFlow",
     "Result",
     "Window",
     "adaptive_width",
@@ -24,10 +22,7 @@ __all__ = [
     "banded_solve",
     "from_denoiser",
     "from_scheduler",
-    "mixture_velocity",
     "picard",
     "rmse",
     "sample",
-    "stiffness",
-    "train_digit_flow",
 ]

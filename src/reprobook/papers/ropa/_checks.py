@@ -24,8 +24,8 @@ OPTIONS: dict[str, tuple[str, Callable[[Any], bool], str]] = {
     "rank_one": ("ropa", lambda r: isinstance(r, bool), "True or False"),
     "bandwidth": (
         "ropa",
-        lambda b: is_count(b) or b in ("adaptive", "reversed"),
-        '"adaptive", "reversed" or a whole number from 1',
+        lambda b: is_count(b) or callable(b) or b in ("adaptive", "reversed"),
+        '"adaptive", "reversed", a whole number from 1 or a function',
     ),
 }
 

@@ -88,8 +88,9 @@ def sample(
     last state or ``"extrapolate"`` along its last velocity, as ``init`` says.
 
     ``"parataa"`` has the option ``ridge``. ``"ropa"`` has ``damping``, ``rank_one`` and
-    ``bandwidth``, which is ``"adaptive"``, ``"reversed"`` or a number of steps. An adaptive
-    band is ``c`` over the step's stiffness.
+    ``bandwidth``, which is ``"adaptive"``, ``"reversed"``, a number of steps, or your own
+    function from a :class:`Window` to widths ``[B, K, 1]``. An adaptive band is ``c`` over the
+    step's stiffness.
     ``method`` may also be your own function from a :class:`Window` to corrections ``[B, K, D]``.
     """
     _check(method, window, tolerance, init, order, options)

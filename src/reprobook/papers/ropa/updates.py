@@ -1,5 +1,6 @@
 """Three ways to correct a window of guessed states. None of them calls the model."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -81,14 +82,16 @@ def adaptive_width(w: Window, c: float = 2.0) -> Tensor:
 
 def banded_newton(
     w: Window,
-    bandwidth: int | str = "adaptive",
+    bandwidth: int | str | Callable[[Window], Tensor] = "adaptive",
     c: float = 2.0,
     damping: float = 0.01,
     rank_one: bool = True,
 ) -> Tensor:
     """Our reconstruction of ROPA: a damped Newton correction ``[B, K, D]``."""
     check_options(bandwidth=bandwidth, damping=damping, rank_one=rank_one)
-    if bandwidth == "adaptive":
+    if callable(bandwidth):
+        width = bandwidth(w)
+    elif bandwidth == "adaptive":
         width = adaptive_width(w, c)
     elif bandwidth == "reversed":  # half the window at mild steps, all of it at stiff or new ones
         K, new = w.x.shape[1], dot(w.dx, w.dx) == 0

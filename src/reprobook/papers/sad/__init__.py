@@ -6,16 +6,14 @@ The geometry needs only a function that builds your untrained noise predictor::
     values, directions = spectrum(geometry)
     w_min, w_max = extreme_rotations(geometry, second_moment(images))
 
-The chapter's training loop and the linear theory are in the submodules ``training`` and ``linear``.
+The linear theory is in the submodule ``linear``.
 """
 
 from .distance import Sliced, sliced_wasserstein
-from .dit import DiT
 from .geometry import Spectrum, average_geometry, initial_outputs, second_moment, spectrum
 from .rotations import alignment, extreme_rotations, random_rotation
 
 __all__ = [
-    "DiT",
     "Sliced",
     "Spectrum",
     "alignment",

@@ -9,14 +9,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from reprobook.blocks.checks import check_counts, check_indices, check_numbers
+from reprobook.papers.nova import layer_keep, predictive_entropy, resize, restore, top_tokens
 
-from .linkage import layer_keep
 from .model import Block, NextScaleModel, attend
 from .pruning import Adaptive, Fixed, Pruning
-from .tokens import channel_entropy, fastvar_score, predictive_entropy, resize, restore, top_tokens
-
-__all__ = ["Generation", "generate"]
 
 
 class Generation(NamedTuple):
@@ -29,7 +25,7 @@ class Generation(NamedTuple):
     tokens: Tensor  # [B, T]
     logits: Tensor  # [B, T, V], after the temperature
     images: Tensor  # [B, S, S]
-    entropies: Tensor  # [B, scales]: H_k, in bits
+    entropies: Tensor  # [B, scales]: H_k on the garment, in bits
     kept: Tensor  # [B, sub-layers, T]: true where a token was computed
     flops: Tensor  # [B]
 
@@ -68,28 +64,25 @@ class _Run:
     def __init__(self, model: NextScaleModel, images: int, pruning: Pruning, seed: int) -> None:
         self.model, self.pruning, device = model, pruning, model.scale.device
         self.attention = [_Attention(block) for block in model.blocks]  # type: ignore[arg-type]
-        self.pruned = range(2 * pruning.spare, 2 * (len(model.blocks) - pruning.spare))
+        self.pruned = range(2, 2 * len(model.blocks) - 2)
         self.outputs: dict[int, list[Tensor]] = {i: [] for i in self.pruned}  # for each scale
         self.whole = torch.zeros(images, dtype=torch.long, device=device)  # last unpruned scale
         self.flops = torch.zeros_like(self.whole)
         self.entropies = torch.zeros(images, 0, device=device)
-        self.uncertainty = torch.zeros(images, 0, device=device)  # of the last scale's tokens
         self.generator = torch.Generator().manual_seed(2 * seed + 1)
 
     def scale(self, x: Tensor, k: int, temperature: float) -> tuple[Tensor, Tensor]:
         """Logits [B, N, V] and the masks [B, sub-layers, N] of scale k, from its input."""
         model, pruning, (images, tokens, width) = self.model, self.pruning, x.shape
         active, base = pruning.schedule.plan(self.entropies, tokens)
-        base = base.expand(-1, len(self.pruned))
         pruned = self.pruned if active.any() else ()
         everyone = x.new_ones(images, tokens, dtype=torch.bool)
-        means, score, masks = x.new_zeros(2, images), None, []
+        means, masks = x.new_zeros(2, images), []
         for i in range(2 * len(model.blocks)):
             if i in pruned:
-                if score is None or pruning.score not in ("previous", "random-held"):
-                    score, cost = self.score(x, k)
-                    self.flops += active * tokens * cost
-                count = base[:, i - self.pruned.start]
+                score, cost = self.score(x)
+                self.flops += active * tokens * cost
+                count = base
                 if pruning.layer_linkage:
                     linked, means[i % 2] = layer_keep(count, score, means[i % 2])
                     count = torch.where(active, linked, count)
@@ -101,14 +94,18 @@ class _Run:
                 self.outputs[i].append(y)
             x = x + y
             masks.append(keep)
-        logits = model.logits(x, k) / temperature
-        self.uncertainty = predictive_entropy(logits)
-        self.entropies = torch.cat([self.entropies, self.uncertainty.mean(1, keepdim=True)], 1)
+        logits = model.logits(x) / temperature
         self.whole = self.whole.masked_fill(~active, k)
         self.flops += 2 * tokens * width * (model.patch.in_features + logits.shape[-1])
-        if isinstance(pruning.schedule, Adaptive) or pruning.score == "previous":
+        if isinstance(pruning.schedule, Adaptive):
             self.flops += 4 * tokens * logits.shape[-1]
         return logits, torch.stack(masks, 1)
+
+    def note_entropy(self, logits: Tensor, garment: Tensor) -> None:
+        """Append H_k, the mean over the ``garment`` [B, N], or over all if none is on it."""
+        weight = garment + 1e-6
+        entropy = (predictive_entropy(logits) * weight).sum(1) / weight.sum(1)
+        self.entropies = torch.cat([self.entropies, entropy[:, None]], 1)
 
     def compute(self, i: int, k: int, x: Tensor, keep: Tensor | None) -> Tensor:
         """Sub-layer i's output [M, C], for the kept tokens alone."""
@@ -124,23 +121,19 @@ class _Run:
         if i % 2:
             self.flops += 16 * width**2 * count
             return attention.block.mlp(x)
-        angles = self.model.angles.split(list(self.model.tokenizer.sizes))[k]
+        angles = self.model.angles.split(self.model.tokenizer.sizes)[k]
         y, pairs = attention(x, angles.index_select(0, places % tokens), count)
         self.flops += 8 * width**2 * count + 4 * width * pairs
         return y
 
-    def score(self, x: Tensor, k: int) -> tuple[Tensor, int]:
-        """The tokens' scores [B, N], and the FLOPs that each one took."""
-        name, width = self.pruning.score, x.shape[-1]
-        if name in ("channel", "reversed"):
-            return channel_entropy(x) * (1 if name == "channel" else -1), 8 * width
-        if name == "fastvar":
-            return fastvar_score(x), 4 * width
-        if name == "lens":
-            logits = self.model.logits(x, k)
+    def score(self, x: Tensor) -> tuple[Tensor, int]:
+        """The tokens' scores [B, N], and the FLOPs that each one is charged."""
+        rule, width = self.pruning.score, x.shape[-1]
+        if callable(rule):
+            return rule(x), 8 * width
+        if rule == "predictive":
+            logits = self.model.logits(x)
             return predictive_entropy(logits), (2 * width + 4) * logits.shape[-1]
-        if name == "previous":
-            return self.enlarge(self.uncertainty[..., None], k - 1, k)[..., 0], 0
         return torch.rand(x.shape[:2], generator=self.generator).to(x.device), 0
 
     def stale(self, i: int, k: int, x: Tensor) -> Tensor:
@@ -157,23 +150,6 @@ class _Run:
     def enlarge(self, cache: Tensor, source: int, k: int) -> Tensor:
         sides = self.model.tokenizer.sides
         return resize(cache, (sides[source], sides[source]), (sides[k], sides[k]))
-
-
-def _check_pruning(model: NextScaleModel, pruning: Pruning) -> None:
-    if not isinstance(pruning, Pruning):
-        raise TypeError(f"pruning must be a Pruning or None, got {pruning!r}")
-    scales, schedule = len(model.tokenizer.sides), pruning.schedule
-    check_counts(0, (len(model.blocks) - 1) // 2, spare=pruning.spare)
-    if isinstance(schedule, Fixed):
-        sublayers = 2 * (len(model.blocks) - 2 * pruning.spare)
-        if (shape := list(torch.tensor(schedule.keep).shape)) not in (
-            [scales],
-            [scales, sublayers],
-        ):
-            wanted = f"[{scales}] or [{scales}, {sublayers}]"
-            raise ValueError(f"keep must have shape {wanted}, got {shape}")
-    elif schedule.earliest > scales - 2:
-        raise ValueError(f"earliest = {schedule.earliest} leaves none of {scales} scales to prune")
 
 
 @torch.no_grad()
@@ -194,16 +170,7 @@ def generate(
     """
     tokenizer, device = model.tokenizer, model.scale.device
     scales = len(tokenizer.sides) if scales is None else scales
-    check_indices("labels", labels, "B", below=model.classes)
-    check_counts(0, seed=seed)
-    check_numbers(0.001, temperature=temperature)
-    check_counts(1, len(tokenizer.sides), scales=scales)
-    if tokens is not None:
-        check_indices("tokens", tokens, len(labels), len(model.scale), below=tokenizer.vocabulary)
-    if pruning is None:
-        pruning = Pruning(Fixed(tokenizer.sizes))
-    else:
-        _check_pruning(model, pruning)
+    pruning = pruning or Pruning(Fixed([]))
     run = _Run(model, len(labels), pruning, seed)
     noise = torch.Generator().manual_seed(2 * seed)
     image = torch.zeros(len(labels), tokenizer.pixels, tokenizer.pixels, device=device)
@@ -214,8 +181,9 @@ def generate(
             uniform = torch.rand(logits.shape, generator=noise).to(device)
             chosen = (logits - (-uniform.log()).log()).argmax(-1)
         else:
-            chosen = tokens.to(device).split(list(tokenizer.sizes), 1)[k]
+            chosen = tokens.to(device).split(tokenizer.sizes, 1)[k]
         image = image + tokenizer.layer(chosen, k)
+        run.note_entropy(logits, tokenizer.garment(image, k))
         steps.append((chosen, logits, kept))
     all_tokens, all_logits, all_kept = zip(*steps, strict=True)
     return Generation(

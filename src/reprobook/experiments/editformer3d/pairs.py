@@ -7,16 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from reprobook.blocks.checks import check_choice, check_counts, check_numbers
+from reprobook.papers.editformer3d import PALETTE, consistency, render
 
-from .voxels import consistency, render
-
-__all__ = ["PALETTE", "Pairs", "characters", "edit_pairs", "filter_pairs"]
-
-#: The colours [5, 3] that a part can have.
-PALETTE = torch.tensor(
-    [[0.1, 0.3, 0.85], [0.9, 0.25, 0.1], [0.95, 0.85, 0.15], [0.1, 0.7, 0.4], [0.85, 0.7, 0.95]]
-)
 _SPLITS = ("train", "validation", "test")
 _CHUNK = 128  # characters built at a time
 
@@ -45,11 +37,6 @@ class _Design(NamedTuple):
 
 
 def _generator(seed: int, split: str, purpose: int, size: int) -> torch.Generator:
-    check_counts(0, seed=seed)
-    check_choice("split", split, _SPLITS)
-    check_counts(12, size=size)
-    if size % 2:
-        raise ValueError(f"size must be even, not {size}")
     state = np.random.SeedSequence([seed, _SPLITS.index(split), purpose]).generate_state(1)
     return torch.Generator().manual_seed(int(state[0]))
 
@@ -89,7 +76,6 @@ def _build(design: _Design, size: int) -> Tensor:
 
 def characters(count: int, seed: int, split: str = "train", size: int = 12) -> Tensor:
     """Random characters [count, size, size, size / 2, 4], each with a pack hidden on its back."""
-    check_counts(count=count)
     generator = _generator(seed, split, 0, size)
     return torch.cat([_build(_design(generator), size) for _ in range(0, count, _CHUNK)])[:count]
 
@@ -128,8 +114,6 @@ def edit_pairs(
     ``faults`` of the targets, each detail that the front view hides (depths, the pack's size and
     colour) is also redrawn with probability ½, as if the target were rebuilt from that view.
     """
-    check_counts(count=count)
-    check_numbers(0, 1, faults=faults)
     generator = _generator(seed, split, 1, size)
     chunks: list[Pairs] = []
     while sum(len(chunk.source) for chunk in chunks) < count:
@@ -139,5 +123,4 @@ def edit_pairs(
 
 def filter_pairs(pairs: Pairs, threshold: float = 0.8) -> Pairs:
     """The pairs whose ``consistency`` over six views is at least ``threshold``."""
-    check_numbers(0, 1, threshold=threshold)
     return pairs.select(consistency(pairs.source, pairs.target, pairs.region) >= threshold)

@@ -3,11 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from reprobook.blocks.checks import check_counts
 from reprobook.blocks.transformer import Transformer
-from reprobook.blocks.unet import check_steps, sinusoids
-
-__all__ = ["DiT"]
+from reprobook.blocks.unet import sinusoids
 
 
 class DiT(nn.Module):
@@ -24,11 +21,6 @@ class DiT(nn.Module):
         self, *, size: int = 8, patch: int = 2, width: int = 32, layers: int = 2, heads: int = 2
     ) -> None:
         super().__init__()
-        check_counts(size=size, patch=patch, width=width, layers=layers, heads=heads)
-        if size % patch:
-            raise ValueError(f"size {size} is not a multiple of patch {patch}")
-        if width % 4:
-            raise ValueError(f"width must be a multiple of 4, not {width}")
         self.size, self.patch, self.width = size, patch, width
         side = size // patch
         tokens = torch.arange(side * side)
@@ -42,10 +34,6 @@ class DiT(nn.Module):
 
     def forward(self, x: Tensor, t: Tensor) -> Tensor:
         """Predict the noise in ``x`` at steps ``t``."""
-        if x.shape[1:] != (1, self.size, self.size):
-            expected = f"[B, 1, {self.size}, {self.size}]"
-            raise ValueError(f"x must have shape {expected}, not {list(x.shape)}")
-        check_steps(t, x)
         side, patch = self.size // self.patch, self.patch
         patches = x.reshape(-1, side, patch, side, patch).transpose(2, 3)
         tokens = self.embed(patches.reshape(-1, side**2, patch**2)) + self.positions
