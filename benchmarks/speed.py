@@ -11,6 +11,7 @@ from reprobook.blocks.sampling import sample
 from reprobook.blocks.transformer import TokenTransformer, Transformer
 from reprobook.blocks.unet import UNet
 from reprobook.experiments.dsgd import regression
+from reprobook.experiments.sad.dit import DiT
 from reprobook.papers import dsgd, sad
 
 from .timing import Row, speed_up
@@ -90,7 +91,7 @@ def gossip() -> Iterator[Row]:
 def geometry() -> Iterator[Row]:
     """The outputs of 2,000 new networks on 8 by 8 images, for the chapter's two architectures."""
     x, t = torch.zeros(2000, 1, 8, 8), torch.randint(1000, (2000,))
-    for factory in (UNet, sad.DiT):
+    for factory in (UNet, DiT):
         yield speed_up(
             f"SAD geometry, {factory.__name__}",
             lambda factory=factory: sad.initial_outputs(factory, x, t),

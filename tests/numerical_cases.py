@@ -32,7 +32,6 @@ from reprobook.papers import (
     tele_lens,
     wicat,
 )
-from reprobook.papers.nova.quality import token_kl
 
 CASES = []
 
@@ -303,25 +302,22 @@ def sampling_on_a_schedulers_steps(d):
     return ropa.sample(*ropa.from_scheduler(denoiser, d(2, 8), scheduler, 10), tolerance=0).samples
 
 
-@case("papers.ropa rmse picard mixture_velocity")
+@case("papers.ropa rmse picard")
 def corrections(d):
-    velocity = ropa.mixture_velocity(d(9, 64), 0.1)
     return (
         ropa.rmse(d(2, 3072, scale=200), d(2, 3072, scale=200)),
         ropa.picard(d(2, 64, 8, shift=1)),
-        velocity(d(5, 64), d.cast(torch.linspace(0, 0.9, 5))),
     )
 
 
 @case("papers.nova channel_entropy top_tokens")
 def token_scores(d):
-    x, (pruned, dense) = d(2, 16, 512, scale=200), d.near(2, 4, 4096, scale=3, gap=0.3)
+    x, dense = d(2, 16, 512, scale=200), d(2, 4, 4096, scale=3)
     ratio = nova.scale_ratio(d(64).abs(), d(64).abs())
     return (
         nova.channel_entropy(x),
         nova.fastvar_score(x),
         nova.predictive_entropy(dense),
-        token_kl(dense, pruned),
         nova.top_tokens(d(2, 16), torch.tensor([3, 9])),
         ratio,
         nova.base_keep(4095, d.cast(ratio)) / 4095,

@@ -9,8 +9,8 @@ from torch.testing import assert_close
 
 from reprobook.blocks import flow, sampling
 from reprobook.blocks.transformer import TokenTransformer
+from reprobook.blocks.unet import UNet
 from reprobook.papers import bao, dcu, dil, dispersion, gpua, nova, pia, ropa, sad, tele_lens, wicat
-from reprobook.papers.nova.quality import kernel_distance, token_kl
 
 MASK = torch.tensor([[1, 1, 0], [1, 1, 1]])
 HUGE = 10**12
@@ -28,7 +28,6 @@ def transformer(width=8):
     "function",
     [
         dcu.distillation,
-        token_kl,
         lambda p, q: nova.predictive_entropy(p),
         lambda p, q: torch.stack([*tele_lens.token_scores(p, MASK).values()]),
     ],
@@ -106,7 +105,7 @@ def test_the_default_directions_do_not_depend_on_how_they_are_split(n, D):
         lambda: ropa.sample(lambda x, t: x, randn(1, 100), 10**6, history=True),
         lambda: sad.sliced_wasserstein(randn(2, 3, 224, 224), randn(2, 3, 224, 224)),
         lambda: sad.second_moment(randn(2, 10**6)),
-        lambda: sad.average_geometry(sad.DiT, (1, 8, 8), HUGE),
+        lambda: sad.average_geometry(UNet, (1, 8, 8), HUGE),
         lambda: sad.random_rotation(10**6, torch.Generator()),
         lambda: dispersion.dispersion_loss(randn(1, 10**6, 1)),
         lambda: dispersion.mean_cosine(randn(1, 10**6, 1)),
@@ -116,7 +115,6 @@ def test_the_default_directions_do_not_depend_on_how_they_are_split(n, D):
         lambda: dcu.Clients(HUGE, [2, 2]),
         lambda: dcu.pretrain(randn(2, 10**6), steps=1, seed=0),
         lambda: gpua.neighbour_overlap(randn(1, 1), randn(10**6, 1), randn(10**6, 1)),
-        lambda: kernel_distance(randn(10**6, 1), randn(2, 1)),
         lambda: nova.resize(randn(1, 1, 1), (1, 1), (10**6, 10**6)),
         lambda: tele_lens.Probe(randn(2, 2), HUGE),
         lambda: wicat.register(randn(1, 9, 9), randn(3, 2), randn(3, 2), 10**6),

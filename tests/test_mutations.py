@@ -27,7 +27,7 @@ MUTATIONS = [
     ("ropa/updates", "* u[:, j] - defect", "* u[:, j] + defect"),
     ("nova/linkage", "ramp - sensitivity", "ramp + sensitivity"),
     ("nova/tokens", "return -(p *", "return (p *"),
-    ("editformer3d/adapters", "return first + second", "return first - second"),
+    ("editformer3d/adapters", "fine) + g2", "fine) - g2"),
     ("editformer3d/editor", "torch.zeros_like(tokens))", "tokens)"),
     ("tele_lens/probe", "(h + E) @ A", "h @ A"),
     ("tele_lens/uncertainty", "entropy < threshold", "entropy > threshold"),

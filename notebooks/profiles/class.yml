@@ -24,13 +24,16 @@ ropa:
   windows: [8, 30]
   noises: 50
 nova:
-  models: 1
-  batch: 40
-  batches: 3
-  kl_batches: 1
-  timings: 3
+  models: 4
+  steps: 800
+  followed: 100
+  drawn: 300
 editformer3d:
-  seeds: 1
+  seeds: 4
+  width: 64
+  backbone_steps: 800
+  adapter_steps: 900
+  edits: 64
 dcu:
   seeds: 4
 aligng:

@@ -36,27 +36,20 @@ ropa:
   trials: 10
 nova:
   device: cuda
-  models: 5
   width: 256
   layers: 16
-  steps: 10000
-  train_batch: 64
+  steps: 50000
   learning_rate: 0.001
-  batch: 500
-  batches: 10
+  followed: 2000
+  drawn: 5000
+  budget: 70.0
 editformer3d:
   device: cuda
-  seeds: 5
-  patch: 2
   width: 256
   layers: 8
-  assets: 50000
-  pairs: 20000
+  pairs: 50000
   backbone_steps: 20000
-  backbone_rate: 0.001
-  adapter_steps: 5000
-  single_rate: 0.001
-  dual_rate: 0.001
+  adapter_steps: 40000
   edits: 512
   sampling_steps: 25
 dcu:

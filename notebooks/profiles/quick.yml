@@ -43,24 +43,19 @@ nova:
   models: 1
   width: 16
   layers: 3
-  steps: 10
-  batch: 20
-  batches: 1
-  kl_batches: 1
-  candidates: 1
-  lags: [2.0, 0.0]
-  timings: 1
+  steps: 8
+  followed: 20
+  drawn: 20
+  timed: false
 editformer3d:
   seeds: 1
   width: 32
   layers: 2
-  assets: 128
-  pairs: 64
+  pairs: 128
   backbone_steps: 40
-  adapter_steps: 3
+  adapter_steps: 8
   edits: 16
   sampling_steps: 2
-  angles: 2
 dcu:
   seeds: 1
   clients: 3

@@ -10,6 +10,10 @@ import trimesh
 from PIL import Image
 from torch.testing import assert_close
 
+from reprobook.experiments.editformer3d.pairs import characters, edit_pairs, filter_pairs
+from reprobook.experiments.editformer3d.rivals import dilate, lift, repaint
+from reprobook.experiments.editformer3d.scoring import gate_swing, scores
+from reprobook.experiments.packing import pack, unpack
 from reprobook.papers.editformer3d import (
     PALETTE,
     VARIANTS,
@@ -17,24 +21,17 @@ from reprobook.papers.editformer3d import (
     Block,
     DualGuidance,
     Editor,
-    branch_strengths,
-    characters,
     consistency,
     decode,
-    dilate,
     edit,
-    edit_pairs,
     encode,
-    filter_pairs,
     generate,
     guidance,
     iou,
     point_scores,
     pretrain,
-    probe_error,
     read_mesh,
     render,
-    repaint,
     sampling_times,
     surface,
     surface_scores,
@@ -135,27 +132,12 @@ def test_a_new_editor_is_the_backbone_and_a_trained_one_reads_the_source(backbon
     start = {n: w.clone() for n, w in editor.named_parameters() if w.requires_grad}
     trained({variant: editor})
     assert_close(backbone.state_dict(), frozen, atol=0, rtol=0)
-    assert ("embedding.weight" in start) == (variant == "A")
+    assert all(name.startswith("adapters.") for name in start)
     moved = dict(editor.named_parameters())
     # A key's bias shifts all of a softmax's scores alike, and so has no gradient.
     assert all(not torch.equal(moved[n], w) for n, w in start.items() if "k.bias" not in n)
     other = guidance(backbone, SOURCE.roll(1, 0), IMAGE)
     assert not torch.allclose(editor(NOISE, TIMES, guide), editor(NOISE, TIMES, other))
-
-
-def test_the_twin_branches_learn_different_things(backbone):
-    editor = Editor(backbone, "C-twice")
-    trained({"twice": editor})
-    fine, twin = (editor.adapters[0][name].attention.o.weight for name in ("fine", "semantic"))
-    assert not torch.allclose(fine, twin)
-
-
-def test_the_input_control_is_b_with_the_embedding_for_features(backbone):
-    b, control = shaken(Editor(backbone, "B")), Editor(backbone, "B-input")
-    control.adapters.load_state_dict(b.adapters.state_dict())
-    guide = guidance(backbone, SOURCE, IMAGE)
-    embedded = backbone.read(backbone.patches(guide.latents)) + backbone.positions()
-    assert_close(control(NOISE, TIMES, guide), b(NOISE, TIMES, guide._replace(fine=[embedded] * 2)))
 
 
 def test_only_the_gates_have_a_gradient_at_first(backbone):
@@ -188,7 +170,7 @@ def test_features_come_from_two_clean_passes_without_adapters(backbone):
     assert not torch.allclose(other.semantic[1], guide.semantic[1])
 
 
-@pytest.mark.parametrize("variant", [v for v in VARIANTS if v not in ("A", "B-input")])
+@pytest.mark.parametrize("variant", "BCD")
 def test_each_block_attends_to_its_own_features_in_any_order(backbone, variant):
     editor, guide = shaken(Editor(backbone, variant)), guidance(backbone, SOURCE, IMAGE)
     expected, order = editor(NOISE, TIMES, guide), torch.randperm(32)
@@ -202,31 +184,54 @@ def test_each_block_attends_to_its_own_features_in_any_order(backbone, variant):
     assert not differs(latents=NOISE)
     assert differs(fine=guide.fine[:1] * 2)
     assert differs(fine=guide.fine[1:] * 2)
-    assert differs(semantic=guide.fine) == (variant not in ("B", "C-twice"))
+    assert differs(semantic=guide.fine) == (variant != "B")
 
 
-@pytest.mark.parametrize("variant", ["D", "D-constant"])
-def test_only_constant_gates_ignore_time(backbone, variant):
-    editor, gates = shaken(Editor(backbone, variant)), []
-    editor.adapters[0].gates.register_forward_hook(lambda _, given, out: gates.append(out))
-    editor(NOISE, TIMES, guidance(backbone, SOURCE, IMAGE))
-    assert torch.allclose(gates[0][0], gates[0][3]) == (variant == "D-constant")
-
-
-def test_branch_strengths_measure_what_is_added(backbone):
-    editor, guide, added = shaken(Editor(backbone)), guidance(backbone, SOURCE, IMAGE), []
+def test_the_gates_swing_only_if_they_read_the_time(backbone):
+    editor = shaken(Editor(backbone))
+    assert gate_swing(editor) > 1
     for adapter in editor.adapters:
-        adapter.gates.weight.data[:16] = adapter.gates.bias.data[:16] = 0  # shut the fine gate
-        adapter.register_forward_hook(lambda _, given, out: added.append(out.square().mean()))
-    found = branch_strengths(editor, NOISE, TIMES, guide)
-    assert_close(found, torch.tensor([[0, a.item() ** 0.5] for a in added]))
+        adapter.gates.weight.data.zero_()
+    assert gate_swing(editor) == 0
 
 
-def test_the_probe_recovers_only_what_the_features_hold():
-    features, other = torch.randn(2, 40, 20, 8, generator=torch.Generator().manual_seed(0))
-    held = torch.nn.functional.layer_norm(features, (8,))[..., :3] + 2
-    assert probe_error(features, held) < 1e-6
-    assert 1 < probe_error(other, held) < 1.1
+def test_a_rule_replaces_the_gated_sum(backbone):
+    editor, guide = (
+        shaken(Editor(backbone, rule=lambda a, h, *_: 0 * h)),
+        guidance(backbone, SOURCE, IMAGE),
+    )
+    assert torch.equal(editor(NOISE, TIMES, guide), backbone(NOISE, TIMES, guide.tokens)[0])
+
+
+def test_training_under_autocast_sees_its_own_steps_whatever_watches(backbone):
+    found = []
+    for cache in (False, True):
+        editor, seen = Editor(backbone), []
+
+        def watch(step, editor=editor, seen=seen):
+            seen.append(step)
+            edit(editor, SOURCE, IMAGE, NOISE, 1)
+
+        with torch.autocast("cpu", torch.bfloat16, cache_enabled=cache):
+            found.append(trained({"D": editor}, watch=watch if cache else None))
+    assert found[0] == found[1]
+    assert seen == [1, 2, 3]
+
+
+def test_a_packed_editor_comes_back_to_within_half_a_level(backbone):
+    editor, empty = shaken(Editor(backbone)), Editor(Backbone(width=16, layers=2))
+    unpack(empty, {name: x.numpy() for name, x in pack(editor).items()})
+    for name, weight in editor.state_dict().items():
+        assert (empty.state_dict()[name] - weight).abs().max() <= weight.abs().max() / 250
+
+
+def test_scores_tell_copying_from_editing_and_the_rule_edits():
+    pairs = edit_pairs(32, 1000)
+    copied, ruled = (
+        scores(x, pairs) for x in (pairs.source, lift(pairs.source, render(pairs.target)))
+    )
+    assert (copied["inside"], copied["outside"]) == (0, 100)
+    assert ruled["inside"] > 95 and ruled["chamfer"] < copied["chamfer"] / 10
 
 
 def test_editors_train_side_by_side_as_they_would_alone(backbone):
@@ -322,7 +327,7 @@ def test_metrics_on_cases_worked_by_hand():
     assert (iou(SOURCE, TARGET, REGION)[painted] == 1).all()
     assert (iou(SOURCE, TARGET, REGION, PALETTE) == 0).all()
     assert (iou(SOURCE, TARGET, ~REGION, PALETTE) == 1).all()
-    assert [int(dilate(a[..., 0] > 0, r).sum()) for r in (0, 1, 10**9)] == [1, 8, 16]
+    assert [int(dilate(a[..., 0] > 0, r).sum()) for r in (0, 1, 4)] == [1, 8, 16]
 
 
 def test_edits_are_local_visible_and_of_both_kinds():
@@ -431,19 +436,11 @@ BAD_CALLS = [
     ("target", lambda b: surface_scores(SOURCE, 0 * TARGET)),
     ("tau", lambda b: surface_scores(SOURCE, TARGET, 0)),
     ("true_normals", lambda b: point_scores(POINTS, POINTS, POINTS, POINTS[:2], 1)),
-    ("radius", lambda b: dilate(REGION, -1)),
-    ("count", lambda b: characters(0, 1000)),
-    ("size", lambda b: characters(1, 1000, size=13)),
-    ("split", lambda b: edit_pairs(1, 1000, "dev")),
-    ("faults", lambda b: edit_pairs(1, 1000, faults=math.nan)),
-    ("threshold", lambda b: filter_pairs(PAIRS, 80)),
     ("grid", lambda b: Backbone((12, 12))),
     ("patch", lambda b: Backbone(patch=5)),
     ("heads", lambda b: Backbone(heads=5)),
     ("variant", lambda b: Editor(b, "E")),
-    ("editor", lambda b: branch_strengths(Editor(b, "C"), NOISE, TIMES, None)),
     ("guide", lambda b: Editor(b)(NOISE, TIMES, SOURCE)),
-    ("patches", lambda b: probe_error(torch.ones(2, 3, 4), torch.ones(2, 3, 4))),
     ("t", lambda b: b(NOISE, 1000 * TIMES, b.image_tokens(IMAGE))),
     ("tokens", lambda b: b(NOISE, TIMES, b.image_tokens(IMAGE[:1]))),
     ("semantic_time", lambda b: guidance(b, SOURCE, IMAGE, semantic_time=2)),
@@ -451,7 +448,6 @@ BAD_CALLS = [
     ("image", lambda b: edit(Editor(b), SOURCE, IMAGE[:1], NOISE)),
     ("noise", lambda b: generate(b, IMAGE, NOISE / 0)),
     ("steps", lambda b: generate(b, IMAGE, NOISE, 0)),
-    ("mask", lambda b: repaint(b, SOURCE, IMAGE, REGION / 2, NOISE)),
     ("learning_rate", lambda b: pretrained(b, learning_rate=-1)),
     ("backbone", lambda b: pretrained(Editor(b).backbone)),
     ("editors", lambda b: trained({"a": Editor(b), "b": Editor(copy.deepcopy(b))})),

@@ -9,31 +9,29 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
+from reprobook.experiments.critic import kernel_distance, train_classifier
+from reprobook.experiments.nova.inference import generate
+from reprobook.experiments.nova.model import NextScaleModel
+from reprobook.experiments.nova.pruning import Adaptive, Fixed, Pruning
+from reprobook.experiments.nova.tokenizer import PyramidTokenizer
+from reprobook.experiments.nova.training import fit
+from reprobook.experiments.nova.trials import Trial, calibrate, texture_distance, token_kl
 from reprobook.papers.nova import (
-    Adaptive,
-    Fixed,
-    NextScaleModel,
-    Pruning,
-    PyramidTokenizer,
     activation_scale,
     base_keep,
-    calibrate,
     channel_entropy,
     entropy_change,
     fastvar_score,
-    generate,
     layer_keep,
     predictive_entropy,
-    quality,
     resize,
     restore,
     scale_ratio,
     top_tokens,
-    training,
 )
 
 SIDES, SIZES = (1, 2, 3, 4, 5, 6), (1, 4, 9, 16, 25, 36)
-HALF = Fixed([1, 4, 9, 16, 12, 18])
+HALF = Fixed([0.5, 0.5], scales=6)
 LABELS = torch.arange(6) % 3
 
 
@@ -42,12 +40,13 @@ def rand(*shape, seed=0):
 
 
 def pictures(count=60):
-    return F.interpolate(rand(count, 1, 4, 4), 12, mode="bilinear")[:, 0]
+    return F.interpolate(rand(count, 1, 4, 4), 12, mode="bilinear")[:, 0] - 0.3
 
 
 def new_model(seed=0):
+    torch.manual_seed(seed)
     tokenizer = PyramidTokenizer(SIDES, patch=2, vocabulary=8).fit(pictures())
-    return NextScaleModel(tokenizer, classes=3, width=32, layers=4, seed=seed)
+    return NextScaleModel(tokenizer, width=32, layers=4)
 
 
 @pytest.fixture(scope="module")
@@ -145,7 +144,7 @@ def test_the_tokenizer_is_residual(model):
     assert ((stages - images[:, None]).square().mean((0, 2, 3)).diff() < 0).all()
     assert_close(tokenizer.decode(tokens[:, :14]), stages[:, :3])
     residual = tokenizer.patches(images - stages[:, 1], 2)
-    assert torch.equal(tokens[:, 5:14], torch.cdist(residual, tokenizer.codebooks[2]).argmin(-1))
+    assert torch.equal(tokens[:, 5:14], torch.cdist(residual, tokenizer.codebook).argmin(-1))
 
 
 def test_cached_inference_equals_the_block_causal_pass(model, dense):
@@ -159,7 +158,7 @@ def test_cached_inference_equals_the_block_causal_pass(model, dense):
 
 
 def test_keeping_every_token_is_the_dense_model(model, dense):
-    for pruning in (Pruning(Adaptive(0.0)), plain(Adaptive(99.0, flat=0.0))):
+    for pruning in (Pruning(Adaptive(0.0)), plain(Adaptive(99.0, lag=99))):
         out = generate(model, LABELS, pruning)
         assert out.kept.all()
         assert_close(out.logits, dense.logits)
@@ -200,8 +199,9 @@ def by_hand(model, label, tokens, pruning):
             if not active or pruning.fill == "rolling":
                 cache[i] = y.T.reshape(-1, side, side)
             x = x + y
-        logits.append(model.logits(x[None], k)[0])
-        h.append(predictive_entropy(logits[-1][None]).mean().item())
+        logits.append(model.logits(x[None])[0])
+        bright = model.tokenizer.patches(stages[k][None], k)[0].mean(1) > 0.1
+        h.append(predictive_entropy(logits[-1][None])[0, bright | ~bright.any()].mean().item())
     return torch.cat(logits)
 
 
@@ -217,7 +217,7 @@ def test_a_ragged_batch_equals_a_plain_loop(model, dense, mixed, fill):
 
 def test_flops_are_what_torch_really_spends(model):
     spent = []
-    for schedule in (Fixed(SIZES), HALF, Fixed([1, 4, 9, 16, 0, 0])):
+    for schedule in (Fixed([]), HALF, Fixed([1, 1], scales=6)):
         with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
             out = generate(model, LABELS[:2], plain(schedule, score="random"))
         spent.append(counter.get_total_flops())
@@ -234,25 +234,39 @@ def test_an_image_costs_the_same_alone_and_in_a_batch(model, dense, mixed):
 
 
 def test_scores_keep_equal_counts_and_pay_for_themselves(model, dense):
-    names = ("lens", "channel", "fastvar", "previous", "random", "reversed", "random-held")
-    runs = {n: generate(model, LABELS, plain(HALF, score=n), tokens=dense.tokens) for n in names}
-    for out in runs.values():
-        assert (out.kept[:, 2:6].sum(2) == sum(HALF.keep)).all()
+    scores = ("predictive", channel_entropy, "random")
+    runs = [generate(model, LABELS, plain(HALF, score=s), tokens=dense.tokens) for s in scores]
+    for out in runs:
+        assert (out.kept[:, 2:6].sum(2) == 30 + 13 + 18).all()
         assert out.kept[:, [0, 1, 6, 7]].all()
-    for dear, cheap in itertools.pairwise(names[:5]):
-        assert (runs[dear].flops > runs[cheap].flops).all()
-    assert not (runs["channel"].kept & runs["reversed"].kept)[:, 2, 30:55].any()
-    for name, held in {"random": False, "random-held": True}.items():
-        assert torch.equal(runs[name].kept[:, 2], runs[name].kept[:, 5]) == held
-    before = resize(predictive_entropy(dense.logits[:, 14:30])[..., None], (4, 4), (5, 5))
-    expected = top_tokens(before[..., 0], torch.full((6,), 12))
-    assert torch.equal(runs["previous"].kept[:, 2, 30:55], expected)
+    for dear, cheap in itertools.pairwise(runs):
+        assert (dear.flops > cheap.flops).all()
+    backwards = plain(HALF, score=lambda x: -channel_entropy(x))
+    kept = generate(model, LABELS, backwards, tokens=dense.tokens).kept
+    assert (kept & runs[1].kept)[:, 2, 30:55].sum(1).tolist() == [1] * 6  # only the median token
 
 
-def test_a_fixed_schedule_can_differ_between_sublayers(model):
-    keep = [[n] * 4 for n in SIZES[:-1]] + [[30, 20, 0, 5]]
-    out = generate(model, LABELS, plain(Fixed(keep)))
-    assert out.kept[0, :, -36:].sum(1).tolist() == [36, 36, 30, 20, 0, 5, 36, 36]
+def test_a_swap_gives_each_image_the_schedule_of_the_last_one_of_its_class():
+    entropies = 3 * rand(30, 5)
+    own, swapped = (Adaptive(2.0, swapped=s).plan(entropies, 36)[1] for s in (False, True))
+    assert len(own.unique()) > 2
+    assert torch.equal(swapped[10:], own[:20])
+
+
+def test_a_trial_charges_only_for_pruning_and_enters_the_better_method(model):
+    trial = Trial(model, 10, 0)
+    assert trial(plain(Fixed([]))) == {"garment": 0, "whole": 0, "flops": 100}
+    assert 0 < trial(plain(HALF))["garment"] < trial(plain(HALF))["whole"]
+    methods = [lambda r, f=f: plain(Fixed([r], 6), fill=f) for f in ("zeros", "rolling")]
+    best = trial.best(methods, 90, (0, 1), 1)
+    assert trial(best)["flops"] == pytest.approx(90, abs=0.5)
+    each = [trial(method(best.schedule.ratios[0]))["garment"] for method in methods]
+    assert trial(best)["garment"] == min(each) < max(each)
+
+
+def test_texture_distance_sees_blur_and_not_brightness():
+    a, b = (0.2 + 0.5 * rand(20, 28, 28, seed=seed) for seed in (0, 1))
+    assert texture_distance(a + 0.2, b) < 2 < 10 < texture_distance(F.avg_pool2d(a, 2, 1), b)
 
 
 def test_methods_share_their_noise_and_dropping_is_a_prefix(model, dense):
@@ -277,85 +291,55 @@ def test_calibration_meets_a_budget_or_returns_the_nearer_end():
 
 
 def test_training_learns_and_is_reproducible():
-    runs = [training.train(new_model(), pictures(6), LABELS, steps=12, batch=4) for _ in range(2)]
-    assert torch.equal(*runs)
-    assert runs[0][-3:].mean() < runs[0][0] - 0.1
+    losses = []
+    for steps in (1, 30, 30):
+        model = new_model()
+        assert list(fit(model, pictures(6), LABELS, steps, 0.005, batch=4))[-1] == steps
+        tokens = model.tokenizer.encode(pictures(6))
+        losses.append(F.cross_entropy(model(LABELS, tokens).mT, tokens).item())
+    assert losses[1] == losses[2] < losses[0] - 0.1
 
 
 def test_quality_measures():
     p, q = torch.tensor([[[0.5, 0.5]]]), torch.tensor([[[0.9, 0.1]]])
-    assert quality.token_kl(p.log(), q.log()).item() == pytest.approx(math.log(5 / 3))
+    assert token_kl(p.log(), q.log()).item() == pytest.approx(math.log(5 / 3))
     a, b = rand(200, 3), rand(200, 3, seed=1)
-    assert abs(quality.kernel_distance(a, b)) < 0.01
-    assert min(quality.kernel_distance(a + 0.3, b), quality.kernel_distance(0 * a + 0.5, b)) > 0.1
+    assert abs(kernel_distance(a, b)) < 10
+    assert min(kernel_distance(a + 0.3, b), kernel_distance(0 * a + 0.5, b)) > 100
     labels = torch.arange(20) % 2
     images = 0.3 * rand(20, 28, 28) + 0.7 * labels[:, None, None] * torch.eye(28)
-    assert torch.equal(quality.train_classifier(images, labels, steps=30)(images).argmax(1), labels)
+    assert torch.equal(train_classifier(images, labels, steps=30)(images).argmax(1), labels)
 
 
 X, SCORE, ONE, NAN = rand(1, 4, 3), rand(1, 4), torch.ones(1), torch.tensor([math.nan])
 KEEP = torch.tensor([[True, False, False, True]])
 BAD = [
-    ("x", lambda m: channel_entropy(X[0])),
-    ("x", lambda m: channel_entropy(X[..., :1])),
-    ("x", lambda m: channel_entropy(X / 0)),
-    ("x", lambda m: fastvar_score(X * NAN)),
-    ("logits", lambda m: predictive_entropy(X * NAN)),
-    ("count", lambda m: top_tokens(SCORE, torch.tensor([5]))),
-    ("score", lambda m: top_tokens(SCORE * NAN, torch.tensor([1]))),
-    ("cache", lambda m: resize(X, (3, 3), (4, 4))),
-    ("grid", lambda m: resize(X, (2, 2), (0, 4))),
-    ("cache_grid", lambda m: resize(X, 2, (4, 4))),
-    ("fresh", lambda m: restore(X[0], KEEP, X)),
-    ("keep", lambda m: restore(X[0, :2], 2 * KEEP, X)),
-    ("entropies", lambda m: entropy_change(SCORE[:, :2])),
-    ("threshold", lambda m: activation_scale(SCORE, None)),
-    ("rule", lambda m: activation_scale(SCORE, 1, rule="other")),
-    ("lag", lambda m: scale_ratio(ONE, ONE, lag=math.inf)),
-    ("delta", lambda m: scale_ratio(ONE, NAN)),
-    ("temperature", lambda m: scale_ratio(ONE, ONE, temperature=0)),
-    ("ratio", lambda m: base_keep(4, 2 * ONE)),
-    ("base", lambda m: layer_keep(torch.tensor([9]), SCORE, ONE)),
-    ("mean", lambda m: layer_keep(torch.tensor([2]), SCORE, NAN)),
-    ("score", lambda m: layer_keep(torch.tensor([2]), -SCORE, ONE)),
-    ("sides", lambda m: PyramidTokenizer((2, 1))),
-    ("images", lambda m: PyramidTokenizer().fit(torch.zeros(99, 28, 28))),
-    ("tokenizer", lambda m: NextScaleModel(PyramidTokenizer())),
-    ("images", lambda m: m.tokenizer.encode(pictures().byte())),
-    ("images", lambda m: m.tokenizer.encode(rand(2, 28, 28))),
-    ("tokens", lambda m: m.tokenizer.decode(torch.zeros(1, 3, dtype=torch.long))),
-    ("width", lambda m: NextScaleModel(m.tokenizer, width=20)),
-    ("earliest", lambda m: Adaptive(1, earliest=2)),
-    ("flat", lambda m: Adaptive(1, flat=1.5)),
-    ("keep", lambda m: Fixed([1, 0.5])),
-    ("keep", lambda m: Fixed([[1], [1, 2]])),
-    ("schedule", lambda m: Pruning(0.5)),
-    ("score", lambda m: Pruning(HALF, score="other")),
-    ("fill", lambda m: Pruning(HALF, fill="other")),
-    ("layer_linkage", lambda m: Pruning(HALF, score="random")),
-    ("labels", lambda m: generate(m, torch.tensor([3]))),
-    ("labels", lambda m: generate(m, [0])),
-    ("pruning", lambda m: generate(m, LABELS, HALF)),
-    ("scales", lambda m: generate(m, LABELS, scales=7)),
-    ("temperature", lambda m: generate(m, LABELS, temperature=0)),
-    ("tokens", lambda m: generate(m, LABELS, tokens=torch.full((6, 91), 8))),
-    ("spare", lambda m: generate(m, LABELS, Pruning(HALF, spare=2))),
-    ("earliest", lambda m: generate(m, LABELS, Pruning(Adaptive(1, earliest=5)))),
-    ("keep", lambda m: generate(m, LABELS, Pruning(Fixed([1, 4])))),
-    ("keep", lambda m: generate(m, LABELS, Pruning(Fixed([0, 4, 9, 16, 25, 36])))),
-    ("keep", lambda m: generate(m, LABELS, Pruning(Fixed([1, 5, 9, 16, 25, 36])))),
-    ("budget", lambda m: calibrate(abs, 0, 0, 1)),
-    ("high", lambda m: calibrate(abs, 1, 1, 1)),
-    ("cost", lambda m: calibrate(lambda t: math.nan, 1, 0, 1)),
-    ("steps", lambda m: training.train(m, pictures(6), LABELS, steps=0)),
-    ("labels", lambda m: training.train(m, pictures(5), LABELS, steps=1)),
-    ("pruned", lambda m: quality.token_kl(X, X[:, :2])),
-    ("samples", lambda m: quality.kernel_distance(X[0, :1], X[0])),
-    ("real", lambda m: quality.kernel_distance(X[0], 0 * X[0])),
+    ("x", lambda: channel_entropy(X[0])),
+    ("x", lambda: channel_entropy(X[..., :1])),
+    ("x", lambda: channel_entropy(X / 0)),
+    ("x", lambda: fastvar_score(X * NAN)),
+    ("logits", lambda: predictive_entropy(X * NAN)),
+    ("count", lambda: top_tokens(SCORE, torch.tensor([5]))),
+    ("score", lambda: top_tokens(SCORE * NAN, torch.tensor([1]))),
+    ("cache", lambda: resize(X, (3, 3), (4, 4))),
+    ("grid", lambda: resize(X, (2, 2), (0, 4))),
+    ("cache_grid", lambda: resize(X, 2, (4, 4))),
+    ("fresh", lambda: restore(X[0], KEEP, X)),
+    ("keep", lambda: restore(X[0, :2], 2 * KEEP, X)),
+    ("entropies", lambda: entropy_change(SCORE[:, :2])),
+    ("threshold", lambda: activation_scale(SCORE, None)),
+    ("rule", lambda: activation_scale(SCORE, 1, rule="other")),
+    ("lag", lambda: scale_ratio(ONE, ONE, lag=math.inf)),
+    ("delta", lambda: scale_ratio(ONE, NAN)),
+    ("temperature", lambda: scale_ratio(ONE, ONE, temperature=0)),
+    ("ratio", lambda: base_keep(4, 2 * ONE)),
+    ("base", lambda: layer_keep(torch.tensor([9]), SCORE, ONE)),
+    ("mean", lambda: layer_keep(torch.tensor([2]), SCORE, NAN)),
+    ("score", lambda: layer_keep(torch.tensor([2]), -SCORE, ONE)),
 ]
 
 
 @pytest.mark.parametrize(("name", "call"), BAD, ids=[name for name, _ in BAD])
-def test_bad_input_is_named(model, name, call):
+def test_bad_input_is_named(name, call):
     with pytest.raises((ValueError, TypeError), match=rf"\b{name}\b"):
-        call(model)
+        call()

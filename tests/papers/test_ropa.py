@@ -7,6 +7,8 @@ import torch
 
 from reprobook.blocks.flow import integrate
 from reprobook.data.ddpm import load_ddpm
+from reprobook.experiments.ropa.problems import mixture_velocity
+from reprobook.experiments.ropa.race import measure, scalar_newton, tune
 from reprobook.papers import ropa
 
 PARALLEL = ropa.METHODS[1:]
@@ -18,7 +20,7 @@ def randn(*shape, seed=0):
 
 
 CENTRES, NOISE = 2 * randn(6, 4, seed=1), randn(5, 4)
-FIELD = ropa.mixture_velocity(CENTRES, 0.2)
+FIELD = mixture_velocity(CENTRES, 0.2)
 UNEVEN = torch.linspace(0, 1, 24, dtype=torch.float64) ** 1.3
 
 
@@ -124,6 +126,30 @@ def test_a_rule_of_your_own_sees_whose_states_it_corrects():
     assert torch.equal(own.samples, named.samples)
 
 
+@pytest.mark.parametrize(("width", "cut"), [(1, True), (6, False)])
+def test_a_band_of_your_own_is_used_and_its_cuts_are_counted(width, cut):
+    row = measure((FIELD, NOISE, 30), None, window=6, band=lambda w: torch.full_like(w.h, width))
+    named = ropa.sample(FIELD, NOISE, 30, window=6, bandwidth=width)
+    assert torch.equal(row["drawn"], named.samples)
+    assert row["cut"] == pytest.approx(
+        100 * (1 - named.rounds.sum() / named.evaluations.sum()) * cut
+    )
+
+
+def test_one_slope_is_exact_for_a_uniform_field_once_it_has_seen_a_move():
+    problem = (lambda x, t: -3 * x, NOISE, 20)
+    result = ropa.sample(*problem, scalar_newton, window=20, tolerance=1e-9)
+    assert result.rounds.max() == 3  # to move, to solve, and to see that nothing is left
+    torch.testing.assert_close(result.samples, 0.85**20 * NOISE)
+
+
+def test_a_tuned_tolerance_meets_its_target_and_saves_rounds():
+    problem, arm = (FIELD, NOISE, 30), {"method": "paradigms"}
+    exact = ropa.sample(*problem, "sequential").samples
+    row = measure(problem, exact, tolerance=tune(problem, 0.001, 5, **arm), **arm)
+    assert row["errors"].quantile(0.9) <= 0.001 and row["rounds"] < 20
+
+
 def test_exact_jacobians_solve_an_affine_window_in_one_round():
     u = torch.nn.functional.normalize(randn(2, 6, 4), dim=-1)
     kappa, shift, x = randn(2, 6, 1, seed=1), randn(2, 6, 4, seed=2), randn(2, 7, 4, seed=3)
@@ -186,12 +212,6 @@ def test_the_mixtures_velocity_follows_from_its_score():
     torch.testing.assert_close((t * velocity - NOISE) / (1 - t), score)
 
 
-def test_stiffness_of_a_linear_field():
-    rates = torch.tensor([-5.0, 1.0, 0.5, 2.0])
-    found = ropa.stiffness(lambda x, t: rates * x, NOISE, 10)
-    torch.testing.assert_close(found, torch.full_like(found, 0.5), atol=1e-3, rtol=0)
-
-
 @pytest.mark.parametrize(("predicts", "theirs"), [("noise", "epsilon"), ("clean", "sample")])
 def test_a_denoisers_euler_steps_are_diffusers_ddim(predicts, theirs):
     from diffusers import DDIMScheduler
@@ -214,21 +234,6 @@ def test_the_pretrained_model_finds_the_noise_on_a_grey_image():
     with torch.no_grad():
         found = unet((1 - signal[300]).sqrt() * noise, 300).sample
     assert ropa.rmse(found, noise) < 0.2
-
-
-def test_the_network_grows_no_faster_than_its_input():
-    model, x = ropa.train_digit_flow(3, seed=1), randn(2, 64).float()
-    sizes = [model(s * x, torch.zeros(2), torch.tensor([3, 8])).norm() / s for s in (1e3, 1e6)]
-    assert sizes[1] < 2 * sizes[0]
-
-
-def test_training_is_seeded_and_guidance_extrapolates():
-    first, second = (ropa.train_digit_flow(3, seed=1) for _ in range(2))
-    x, t, label = randn(2, 64).float(), torch.tensor([0.2, 0.7]), torch.tensor([3, 8])
-    assert torch.equal(first(x, t, label), second(x, t, label))
-    free, given, guided = (first(x, t, label, guidance) for guidance in (0, 1, 3))
-    assert not torch.allclose(free, given)
-    torch.testing.assert_close(guided, 3 * given - 2 * free, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize(
@@ -275,19 +280,13 @@ SIGNAL, BAND = torch.linspace(0.99, 0.01, 10), torch.ones(2, 3, 4)
 @pytest.mark.parametrize(
     ("name", "call"),
     [
-        ("width", lambda: ropa.mixture_velocity(CENTRES, 0)),
-        ("centres", lambda: ropa.mixture_velocity(CENTRES[None], 1)),
-        ("label", lambda: ropa.DigitFlow()(torch.ones(1, 64), torch.ones(1), torch.tensor([11]))),
         ("times", lambda: ropa.sample(*ropa.from_denoiser(FIELD, NOISE, SIGNAL, 5)[:2], 7)),
-        ("x", lambda: FIELD(NOISE.float(), torch.zeros(5))),
-        ("t", lambda: FIELD(NOISE, torch.zeros(2))),
         ("defect", lambda: ropa.picard(NOISE)),
         ("defect", lambda: ropa.picard(BAND / 0)),
         ("kappa", lambda: ropa.banded_solve(BAND, BAND, BAND, BAND[..., :1])),
         ("u", lambda: ropa.banded_solve(BAND, BAND[..., :1], BAND[:1], BAND[..., :1])),
         ("bandwidth", lambda: ropa.sample(FIELD, NOISE, 9, lambda w: ropa.banded_newton(w, "all"))),
         ("ridge", lambda: ropa.sample(FIELD, NOISE, 9, lambda w: ropa.anderson(w, -1))),
-        ("steps", lambda: ropa.train_digit_flow(0, 0)),
         ("a and b", lambda: ropa.rmse(NOISE, CENTRES)),
         ("alphas_cumprod", lambda: ropa.from_denoiser(FIELD, NOISE, SIGNAL.flip(0), 5)),
         ("steps", lambda: ropa.from_denoiser(FIELD, NOISE, SIGNAL, 11)),
@@ -298,8 +297,3 @@ SIGNAL, BAND = torch.linspace(0.99, 0.01, 10), torch.ones(2, 3, 4)
 def test_other_bad_input_is_named(name, call):
     with pytest.raises(ValueError, match=f"^{name} "):
         call()
-
-
-def test_stiffness_refuses_a_model_too_coarse_for_finite_differences():
-    with pytest.raises(TypeError, match="float32 or float64"):
-        ropa.stiffness(lambda x, t: x.bfloat16(), NOISE, 4)

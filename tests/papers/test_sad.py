@@ -8,8 +8,10 @@ from torch.testing import assert_close
 
 from reprobook.blocks.diffusion import alpha_bar, diffusion_loss
 from reprobook.blocks.unet import UNet
+from reprobook.experiments.sad import training
+from reprobook.experiments.sad.data import digits, gaussian_denoiser, gaussian_fit, rank_one
+from reprobook.experiments.sad.dit import DiT
 from reprobook.papers.sad import (
-    DiT,
     alignment,
     average_geometry,
     extreme_rotations,
@@ -19,7 +21,6 @@ from reprobook.papers.sad import (
     second_moment,
     sliced_wasserstein,
     spectrum,
-    training,
 )
 from reprobook.papers.sad._population import stacked
 
@@ -248,25 +249,34 @@ def test_gradient_noise_matches_monte_carlo():
 
 def test_rank_one_data_and_their_exact_denoiser():
     v = torch.tensor([0.6, 0, 0.8])
-    data = training.rank_one(5 * v, 40_000, seeded(1))
+    data = rank_one(v, 40_000, seeded(1))
     assert relative(second_moment(data), 3 * v.outer(v)) < 0.03
-    loss = diffusion_loss(training.gaussian_denoiser(3 * v.outer(v)), data, seeded())
+    loss = diffusion_loss(gaussian_denoiser(3 * v.outer(v)), data, seeded())
     a = alpha_bar()
     assert loss.item() == pytest.approx((a / (3 * a + 1 - a)).mean().item(), rel=0.04)
 
 
 def test_training_lowers_the_loss_and_follows_its_seed():
-    data = training.rank_one(torch.ones(16), 100, seeded()).view(-1, 1, 4, 4)
-    found = []
-    for _ in range(2):
-        torch.manual_seed(0)
-        model = DiT(size=4, width=16, layers=1)
-        found.append(training.train(model, data, steps=50, batch=16, learning_rate=0.02, seed=1))
-    assert torch.equal(*found) and found[0][-10:].mean() < 0.3 < found[0][0]
+    x, network = rank_one(torch.ones(16) / 4, 100, seeded()), partial(DiT, size=4, layers=1)
+    models = [training.fit(network, x, steps, 0.02, 1, "cpu") for steps in (1, 50, 50)]
+    start, first, second = (training.held_out_loss(model, x, 0, "cpu") for model in models)
+    assert first == second < 0.3 < start
+
+
+def test_the_exact_denoiser_draws_its_data_and_a_gaussian_fit_has_their_moments():
+    x = rank_one(torch.ones(4) / 2, 4000, seeded(1))
+    drawn = training.draw(gaussian_denoiser(torch.ones(4, 4)), x, 100, 0, "cpu")
+    for found in (drawn, gaussian_fit(x + 3, 4000) - 3):
+        assert relative(second_moment(found), torch.ones(4, 4)) < 0.1
+
+
+def test_the_splits_share_no_digit():
+    parts = [digits(split) for split in ("train", "validation", "test")]
+    assert [labels.bincount().tolist() for _, labels in parts] == [[300] * 5, [100] * 5, [100] * 5]
+    assert len(torch.cat([pixels for pixels, _ in parts]).unique(dim=0)) == 2500
 
 
 EYE, ROWS = torch.eye(2), torch.ones(3, 2)
-fit = partial(training.train, steps=1, batch=1, learning_rate=0.1, seed=0)
 descend = partial(linear.descend, sigma=1.0, learning_rate=0.1, steps=1, batch=1)
 
 
@@ -298,19 +308,6 @@ descend = partial(linear.descend, sigma=1.0, learning_rate=0.1, steps=1, batch=1
         (lambda: sliced_wasserstein(ROWS, ROWS / 0), "y"),
         (lambda: sliced_wasserstein(ROWS, ROWS, 0 * ROWS), "projections"),
         (lambda: sliced_wasserstein(ROWS, ROWS, ROWS.T), "projections"),
-        (lambda: DiT(patch=3), "patch"),
-        (lambda: DiT(width=6), "width"),
-        (lambda: DiT()(torch.ones(1, 1, 4, 4), torch.ones(1)), "x"),
-        (lambda: training.rank_one(torch.zeros(2), 1, seeded()), "direction"),
-        (lambda: training.rank_one(EYE, 1, seeded()), "direction"),
-        (lambda: training.rank_one(EYE[0], 0, seeded()), "count"),
-        (lambda: training.gaussian_denoiser(-EYE), "covariance"),
-        (lambda: training.gaussian_denoiser(EYE)(ROWS.T, torch.arange(2)), "x"),
-        (lambda: training.gaussian_denoiser(EYE)(ROWS, -torch.arange(3)), "t"),
-        (lambda: fit(Net(), ROWS / 0), "data"),
-        (lambda: fit(Net, ROWS), "model"),
-        (lambda: fit(Net(), ROWS, steps=0), "steps"),
-        (lambda: fit(Net(), ROWS, learning_rate=-1), "learning_rate"),
         (lambda: descend(-LAMBDA), "eigenvalues"),
         (lambda: descend(LAMBDA, sigma=0), "sigma"),
         (lambda: descend(LAMBDA, batch=0), "batch"),

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from reprobook.blocks.checks import check_counts, check_fits, check_tensor
 from reprobook.blocks.descent import descend, trapezoid
 
 
@@ -32,9 +31,6 @@ def kernel_distance(samples: Tensor, real: Tensor) -> float:
     The kernel is exp(−‖a − b‖² / v), where v is the total variance of ``real``. The estimate is
     0 on average when both come from one distribution, so it can be negative.
     """
-    check_tensor("samples", samples, "n", real.shape[1])
-    check_counts(2, **{"the number of samples": len(samples)})
-    check_fits("the kernel", most := max(len(samples), len(real)), most)
     samples, real = samples.cpu().double(), real.cpu().double()
 
     def kernel(a: Tensor, b: Tensor) -> Tensor:

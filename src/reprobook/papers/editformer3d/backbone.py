@@ -1,7 +1,7 @@
 """A small image-to-3D rectified-flow transformer on patches of coloured voxels.
 
 As in the paper, time runs from clean at t = 0 to noise at t = 1. The network predicts the clean
-latent: a token is narrower than its patch, so it could not carry the noise that a velocity holds.
+latent: a narrow token could not carry all the noise that a velocity holds.
 """
 
 import math

@@ -37,7 +37,9 @@ def _stepper(model: nn.Module, learning_rate: float, steps: int) -> Callable[[Te
 
     def take_step(loss: Tensor, step: int) -> float:
         share = trapezoid(step, steps, rise=0.1 * steps, fall=0.6 * steps)
-        return descend(optimizer, loss, learning_rate * share, clip=1.0)
+        value = descend(optimizer, loss, learning_rate * share, clip=1.0)
+        torch.clear_autocast_cache()  # or a caller's autocast would go on using the old weights
+        return value
 
     return take_step
 
@@ -94,7 +96,7 @@ def train_editors(
 
     ``source`` and ``target`` [N, X, Y, Z, 4] swap roles half the time, and a share ``unrelated`` of
     the examples get a source drawn at random. No mask is used. Returns each editor's losses.
-    ``watch`` is called after each step, with the number taken.
+    ``watch`` is called after each step, with the number taken and with autocast off.
     """
     if not isinstance(editors, Mapping) or not isinstance(learning_rates, Mapping):
         raise TypeError("editors and learning_rates must be dictionaries with the same names")
@@ -123,5 +125,6 @@ def train_editors(
         for name, editor in editors.items():
             losses[name].append(steppers[name](_loss(editor(x, t, guide), clean, t), step))
         if watch:
-            watch(step + 1)
+            with torch.autocast(like.device.type, enabled=False):
+                watch(step + 1)
     return losses
