@@ -14,8 +14,11 @@ dil:
   tasks: 3
   steps: 400
 sad:
-  seeds: 1
-  long_steps: 600
+  seeds: 4
+  networks: 2000
+  width: 16
+  lengths: [100, 500]
+  sampling_steps: 30
 ropa:
   seeds: 3
   steps: 30
@@ -23,6 +26,7 @@ ropa:
   other_tolerances: [0.003]
   windows: [8, 30]
   noises: 50
+  timed: 1
 nova:
   models: 4
   steps: 800
@@ -31,9 +35,10 @@ nova:
 editformer3d:
   seeds: 4
   width: 64
-  backbone_steps: 800
-  adapter_steps: 900
-  edits: 64
+  backbone_steps: 600
+  adapter_steps: 640
+  edits: 48
+  sampling_steps: [2, 4]
 dcu:
   seeds: 4
 aligng:

@@ -22,12 +22,10 @@ sad:
   device: cuda
   seeds: 10
   networks: 100000
-  width: 32
-  steps: 10000
-  long_steps: 100000
-  batch: 500
-  learning_rate: 0.001
-  samples: 500
+  width: 64
+  lengths: [1000, 10000, 100000]
+  line_rate: 0.001
+  digit_rate: 0.001
   sampling_steps: 1000
 ropa:
   device: cuda
@@ -51,7 +49,7 @@ editformer3d:
   backbone_steps: 20000
   adapter_steps: 40000
   edits: 512
-  sampling_steps: 25
+  sampling_steps: [2, 4, 12, 25]
 dcu:
   device: cuda
   seeds: 30

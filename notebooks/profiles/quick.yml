@@ -24,12 +24,10 @@ dil:
   held_out: 2
 sad:
   seeds: 1
-  networks: 100
-  steps: 3
-  long_steps: 4
-  samples: 16
+  networks: 200
+  width: 8
+  lengths: [2, 4]
   sampling_steps: 2
-  linear_steps: 30
 ropa:
   seeds: 1
   steps: 4
@@ -38,7 +36,7 @@ ropa:
   windows: [2, 4]
   noises: 8
   trials: 2
-  timed: false
+  timed: 0
 nova:
   models: 1
   width: 16
@@ -55,7 +53,7 @@ editformer3d:
   backbone_steps: 40
   adapter_steps: 8
   edits: 16
-  sampling_steps: 2
+  sampling_steps: [1, 2]
 dcu:
   seeds: 1
   clients: 3

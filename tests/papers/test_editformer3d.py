@@ -11,8 +11,8 @@ from PIL import Image
 from torch.testing import assert_close
 
 from reprobook.experiments.editformer3d.pairs import characters, edit_pairs, filter_pairs
-from reprobook.experiments.editformer3d.rivals import dilate, lift, repaint
-from reprobook.experiments.editformer3d.scoring import gate_swing, scores
+from reprobook.experiments.editformer3d.rivals import dilate, lift, repaint, ridge
+from reprobook.experiments.editformer3d.scoring import Exam, scores, without_time
 from reprobook.experiments.packing import pack, unpack
 from reprobook.papers.editformer3d import (
     PALETTE,
@@ -187,12 +187,20 @@ def test_each_block_attends_to_its_own_features_in_any_order(backbone, variant):
     assert differs(semantic=guide.fine) == (variant != "B")
 
 
-def test_the_gates_swing_only_if_they_read_the_time(backbone):
+def test_without_time_holds_the_gates_at_their_mean_and_spares_the_original(backbone):
     editor = shaken(Editor(backbone))
-    assert gate_swing(editor) > 1
-    for adapter in editor.adapters:
-        adapter.gates.weight.data.zero_()
-    assert gate_swing(editor) == 0
+    e = torch.nn.functional.silu(backbone.time_embedding(sampling_times(25)[:-1]))
+    held, moving = (x.adapters[1].gates(e) for x in (without_time(editor), editor))
+    assert_close(held, moving.mean(0).expand_as(held))
+    assert not torch.allclose(held, moving)
+
+
+def test_muon_takes_over_the_attention_matrices(backbone):
+    editors = [Editor(backbone) for _ in range(3)]
+    for editor, muon in zip(editors[1:], (0, 5), strict=True):
+        trained({"D": editor}, muon=muon)
+    start, adam, muon = (editor.adapters[0].fine.attention.v.weight for editor in editors)
+    assert not torch.allclose(muon, start) and not torch.allclose(muon, adam)
 
 
 def test_a_rule_replaces_the_gated_sum(backbone):
@@ -225,6 +233,19 @@ def test_a_packed_editor_comes_back_to_within_half_a_level(backbone):
         assert (empty.state_dict()[name] - weight).abs().max() <= weight.abs().max() / 250
 
 
+def test_an_exam_chooses_its_steps_on_validation_edits_alone():
+    exam = Exam(16, 1000, "test", [1, 2, 4], "cpu")
+    answers = {2: exam.practice, 4: exam.held}
+
+    def method(source, image, noise, steps):
+        known = steps in answers and torch.equal(source, answers[steps].source)
+        return answers[steps].target if known else source
+
+    found = exam.sampler(method)
+    assert (found["steps"], found["inside"]) == (2, 0)
+    assert exam.sampler(method, steps=4)["chamfer"] == 0
+
+
 def test_scores_tell_copying_from_editing_and_the_rule_edits():
     pairs = edit_pairs(32, 1000)
     copied, ruled = (
@@ -232,6 +253,8 @@ def test_scores_tell_copying_from_editing_and_the_rule_edits():
     )
     assert (copied["inside"], copied["outside"]) == (0, 100)
     assert ruled["inside"] > 95 and ruled["chamfer"] < copied["chamfer"] / 10
+    fitted = ridge(*edit_pairs(500, 1001)[:2])(pairs.source, render(pairs.target))
+    assert scores(fitted, pairs)["chamfer"] < copied["chamfer"] / 2
 
 
 def test_editors_train_side_by_side_as_they_would_alone(backbone):
@@ -283,9 +306,9 @@ def test_double_precision_inputs_are_accepted(backbone):
 
 
 def test_repainting_keeps_the_outside_and_generates_the_inside(backbone):
-    found = repaint(backbone, SOURCE, IMAGE, REGION, NOISE, 3)
+    found = repaint(backbone, SOURCE, IMAGE, NOISE, 3, REGION)
     assert_close(found[~REGION], SOURCE[~REGION])
-    everywhere = repaint(backbone, SOURCE, IMAGE, torch.ones_like(REGION), NOISE, 3)
+    everywhere = repaint(backbone, SOURCE, IMAGE, NOISE, 3, torch.ones_like(REGION))
     assert torch.equal(everywhere, generate(backbone, IMAGE, NOISE, 3))
 
 

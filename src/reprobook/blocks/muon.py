@@ -1,6 +1,7 @@
 """Muon (Keller Jordan and colleagues, 2024): momentum, orthogonalised for each weight matrix.
 
-PyTorch has its own only from version 2.9, and runs it in bfloat16, which most CPUs emulate.
+PyTorch has its own only from version 2.9, and runs it in bfloat16, which most CPUs emulate. Ours
+follows autocast.
 """
 
 from collections.abc import Iterable
@@ -8,12 +9,9 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from .precision import promoted
-
 __all__: list[str] = []
 
 
-@promoted
 def orthogonalise(X: Tensor) -> Tensor:
     """Matrices [B, m, n] with X's singular vectors and singular values near 1 (Newton-Schulz)."""
     if X.shape[1] > X.shape[2]:

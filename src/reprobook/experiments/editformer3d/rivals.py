@@ -1,10 +1,12 @@
-"""Editing with a mask, which needs no adapter."""
+"""Editors with no adapter: masked repainting, a rule and a linear map."""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from reprobook.papers.editformer3d import Backbone, encode, render
+from reprobook.papers.editformer3d import Backbone, decode, encode, render
 from reprobook.papers.editformer3d.sampling import euler
 
 
@@ -15,7 +17,7 @@ def dilate(mask: Tensor, radius: int) -> Tensor:
 
 @torch.no_grad()
 def repaint(
-    backbone: Backbone, source: Tensor, image: Tensor, mask: Tensor, noise: Tensor, steps: int
+    backbone: Backbone, source: Tensor, image: Tensor, noise: Tensor, steps: int, mask: Tensor
 ) -> Tensor:
     """Generate inside ``mask`` [B, X, Y, Z]; after each step, the rest is the noised source."""
     tokens, known = backbone.image_tokens(image), encode(source)
@@ -43,3 +45,20 @@ def lift(source: Tensor, image: Tensor) -> Tensor:
         filled = cleared.mean(0) >= 0.5 if len(cleared) else (depth - 2 / 3).abs() < 1 / 6
         made[b, grown] = image[b, grown][:, None] * filled[:, None]
     return made
+
+
+def _columns(source: Tensor, image: Tensor) -> Tensor:
+    """For each pixel: the source's voxels behind it, its colour before and after, and a 1."""
+    views = [encode(view[:, :, :, None]) for view in (render(source), image)]
+    return F.pad(torch.cat([encode(source), *views], 3).flatten(3), (0, 1), value=1.0)
+
+
+def ridge(source: Tensor, target: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+    """An editor of (source, image) that is one linear map for every column of voxels.
+
+    It is fitted to pairs [N, X, Y, Z, 4] by ridge regression.
+    """
+    x = _columns(source, render(target)).flatten(0, 2).double()
+    y = encode(target).flatten(3).flatten(0, 2).double()
+    W = torch.linalg.solve(x.T @ x + torch.eye(x.shape[1]), x.T @ y).float()
+    return lambda source, image: decode((_columns(source, image) @ W.to(source)).view_as(source))

@@ -28,7 +28,6 @@ def measure(
     problem: Problem,
     exact: Tensor | None,
     *,
-    timed: bool = False,
     band: Band | None = None,
     **arm: Any,
 ) -> dict[str, Any]:
@@ -54,11 +53,9 @@ def measure(
         arm |= {"method": "ropa", "bandwidth": watched_band}
     elif arm["method"] == "paradigms":
         arm["method"] = watched_picard
-    started = time.perf_counter()
     result = sample(*problem, **arm)
     drawn = result.samples.cpu()
     row = {
-        "seconds": time.perf_counter() - started if timed else math.nan,
         "rounds": result.rounds.float().mean(),
         "evaluations": result.evaluations.float().mean(),
         "drawn": drawn,
@@ -66,6 +63,18 @@ def measure(
     }
     row |= {"cut": 100 * torch.cat(cuts).float().mean()} if cuts else {}
     return row | ({"stiffness": torch.cat(sums).mean()} if sums else {})
+
+
+def seconds(problem: Problem, threads: int, **arm: Any) -> float:
+    """The wall time of ``measure`` on this many threads."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        started = time.perf_counter()
+        measure(problem, None, **arm)
+        return time.perf_counter() - started
+    finally:
+        torch.set_num_threads(before)
 
 
 def tune(problem: Problem, target: float, trials: int, **arm: Any) -> float:

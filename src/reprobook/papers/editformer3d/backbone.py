@@ -64,8 +64,8 @@ class Backbone(nn.Module):
         self.see = nn.Linear(4 * patch**2, width)
         self.clock = nn.Sequential(nn.Linear(8, width), nn.SiLU(), nn.Linear(width, width))
         nx, ny, nz = (size // patch for size in grid)
-        self.across = nn.Parameter(0.5 * torch.randn(nx * ny, 1, width))  # shared with the image
-        self.deep = nn.Parameter(0.3 * torch.randn(nz, width))
+        self.across = nn.Parameter(0.2 * torch.randn(nx * ny, 1, width))  # shared with the image
+        self.deep = nn.Parameter(0.15 * torch.randn(nz, width))
         with torch.no_grad():
             self.write.weight.zero_()
             self.write.bias.zero_()

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from reprobook.blocks.checks import check_counts, check_numbers, check_positive
 from reprobook.blocks.descent import descend, trapezoid, with_gradients
+from reprobook.blocks.muon import Muon
 from reprobook.blocks.precision import promoted
 
 from ._checks import check_unit
@@ -30,14 +31,27 @@ def _loss(predicted: Tensor, clean: Tensor, t: Tensor) -> Tensor:
     return ((predicted - clean).square().flatten(1).mean(1) / t.clamp_min(0.05) ** 2).mean()
 
 
-def _stepper(model: nn.Module, learning_rate: float, steps: int) -> Callable[[Tensor, int], float]:
-    """Adam on the unfrozen weights: 10% warm-up, linear decay, gradients clipped to norm 1."""
-    weights = [weight for weight in model.parameters() if weight.requires_grad]
-    optimizer = torch.optim.Adam(weights, betas=(0.9, 0.95), fused=True)
+def _stepper(
+    model: nn.Module, learning_rate: float, steps: int, muon: float
+) -> Callable[[Tensor, int], float]:
+    """Adam on the unfrozen weights: 10% warm-up, linear decay, gradients clipped to norm 1.
+
+    Given ``muon``, the matrices of attention and MLPs take Muon's steps instead, at that multiple
+    of the rate.
+    """
+    check_numbers(0, muon=muon)
+    weights = {name: w for name, w in model.named_parameters() if w.requires_grad}
+    inner = [n for n, w in weights.items() if w.ndim == 2 and ("attention." in n or "mlp." in n)]
+    matrices = [weights.pop(name) for name in inner if muon]
+    adam = torch.optim.Adam(weights.values(), betas=(0.9, 0.95), fused=True)
+    orthogonal = Muon(matrices)
 
     def take_step(loss: Tensor, step: int) -> float:
-        share = trapezoid(step, steps, rise=0.1 * steps, fall=0.6 * steps)
-        value = descend(optimizer, loss, learning_rate * share, clip=1.0)
+        rate = learning_rate * trapezoid(step, steps, rise=0.1 * steps, fall=0.6 * steps)
+        value = descend(adam, loss, rate, clip=1.0)
+        if matrices:
+            nn.utils.clip_grad_norm_(matrices, 1.0, foreach=not loss.is_mps)
+            orthogonal.step(muon * rate)
         torch.clear_autocast_cache()  # or a caller's autocast would go on using the old weights
         return value
 
@@ -54,10 +68,12 @@ def pretrain(
     seed: int,
     batch: int = 16,
     image_dropout: float = 0.1,
+    muon: float = 0.0,
 ) -> list[float]:
     """Teach ``backbone`` to build ``assets`` [N, X, Y, Z, 4] from front views. Returns the losses.
 
     A share ``image_dropout`` of the examples get zeros for image tokens, as the fine pass will.
+    The optimiser is Adam. Given ``muon``, the inner matrices use Muon at that multiple of the rate.
     """
     check_unit("assets", assets, "N", *backbone.grid, 4)
     check_counts(steps=steps, batch=batch)
@@ -67,7 +83,7 @@ def pretrain(
     if not backbone.read.weight.requires_grad:
         raise ValueError("backbone is frozen, as an Editor leaves it; pretrain it first")
     generator, losses = torch.Generator().manual_seed(seed), []
-    take_step, like = _stepper(backbone, learning_rate, steps), backbone.read.weight
+    take_step, like = _stepper(backbone, learning_rate, steps, muon), backbone.read.weight
     images = render(assets)
     for step in range(steps):
         rows = torch.randint(len(assets), (batch,), generator=generator)
@@ -90,6 +106,7 @@ def train_editors(
     seed: int,
     batch: int = 16,
     unrelated: float = 0.15,
+    muon: float = 0.0,
     watch: Callable[[int], None] | None = None,
 ) -> dict[str, list[float]]:
     """Train editors of one backbone side by side, on the same batches, times and noise.
@@ -97,6 +114,7 @@ def train_editors(
     ``source`` and ``target`` [N, X, Y, Z, 4] swap roles half the time, and a share ``unrelated`` of
     the examples get a source drawn at random. No mask is used. Returns each editor's losses.
     ``watch`` is called after each step, with the number taken and with autocast off.
+    ``muon`` is as in :func:`pretrain`.
     """
     if not isinstance(editors, Mapping) or not isinstance(learning_rates, Mapping):
         raise TypeError("editors and learning_rates must be dictionaries with the same names")
@@ -111,7 +129,7 @@ def train_editors(
     if missing := [name for name in editors if name not in learning_rates]:
         raise ValueError(f"learning_rates has no rate for {missing}")
     check_positive(**{f"learning_rates[{name!r}]": learning_rates[name] for name in editors})
-    steppers = {name: _stepper(e, learning_rates[name], steps) for name, e in editors.items()}
+    steppers = {name: _stepper(e, learning_rates[name], steps, muon) for name, e in editors.items()}
     losses: dict[str, list[float]] = {name: [] for name in editors}
     generator, like = torch.Generator().manual_seed(seed), backbone.read.weight
     for step in range(steps):
