@@ -73,3 +73,11 @@ def check_comparison(slug, id, measurement, metrics, pairs):
     swapped = effects(slug, copying(measurement, metrics, *pairs, *(p[::-1] for p in pairs)))
     assert -swapped[id] == pytest.approx(published(slug)[id])
     assert effects(slug, copying(measurement, metrics, *pairs))[id] == pytest.approx(0)
+
+
+def check_saving(slug, id, measurement, metric, arm, rival):
+    """The same for an effect of 100 (1 - arm / rival), whose ratio a swap inverts."""
+    pair = [f"arm == {name!r}" for name in (arm, rival)]
+    swapped = effects(slug, copying(measurement, [metric], pair, pair[::-1]))[id]
+    assert (100 - swapped) * (100 - np.array(published(slug)[id])) == pytest.approx(1e4)
+    assert effects(slug, copying(measurement, [metric], pair))[id] == pytest.approx(0)

@@ -19,6 +19,7 @@ sad:
   width: 16
   lengths: [100, 500]
   sampling_steps: 30
+  samples: 300
 ropa:
   seeds: 3
   steps: 30

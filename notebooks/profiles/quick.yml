@@ -28,6 +28,7 @@ sad:
   width: 8
   lengths: [2, 4]
   sampling_steps: 2
+  samples: 60
 ropa:
   seeds: 1
   steps: 4

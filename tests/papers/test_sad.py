@@ -9,7 +9,15 @@ from torch.testing import assert_close
 from reprobook.blocks.diffusion import alpha_bar, diffusion_loss
 from reprobook.blocks.unet import UNet
 from reprobook.experiments.sad import training
-from reprobook.experiments.sad.data import digits, gaussian_denoiser, gaussian_fit, rank_one
+from reprobook.experiments.sad.data import (
+    clusters,
+    digits,
+    gaussian_denoiser,
+    gaussian_fit,
+    mixture_denoiser,
+    mixture_fit,
+    rank_one,
+)
 from reprobook.experiments.sad.dit import DiT
 from reprobook.papers.sad import (
     alignment,
@@ -268,6 +276,15 @@ def test_the_exact_denoiser_draws_its_data_and_a_gaussian_fit_has_their_moments(
     drawn = training.draw(gaussian_denoiser(torch.ones(4, 4)), x, 100, 0, "cpu")
     for found in (drawn, gaussian_fit(x + 3, 4000) - 3):
         assert relative(second_moment(found), torch.ones(4, 4)) < 0.1
+
+
+def test_a_mixture_finds_two_clouds_and_denoises_each_as_its_gaussian_would():
+    near = torch.randn(300, 4)
+    x = torch.cat([near - near.mean(0), 50 + torch.randn(100, 4)])
+    groups, t = clusters(x, 2, 0), torch.arange(5) * 100
+    assert (mixture_fit(groups, 4000)[:, 0] > 25).float().mean() == pytest.approx(0.25, abs=0.03)
+    alone = gaussian_denoiser(near.T.cov(correction=0))
+    assert_close(mixture_denoiser(groups, 0)(x[:5], t), alone(x[:5], t))
 
 
 def test_the_splits_share_no_digit():
