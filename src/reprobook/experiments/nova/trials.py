@@ -10,7 +10,7 @@ from scipy import optimize
 from torch import Tensor
 from torch.nn import functional as F
 
-from reprobook.papers.sad import sliced_wasserstein
+from reprobook.blocks.samples import sliced_wasserstein
 
 from .inference import Generation, generate
 from .model import NextScaleModel

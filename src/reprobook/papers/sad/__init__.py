@@ -9,7 +9,8 @@ The geometry needs only a function that builds your untrained noise predictor::
 The linear theory is in the submodule ``linear``.
 """
 
-from .distance import Sliced, sliced_wasserstein
+from reprobook.blocks.samples import Sliced, sliced_wasserstein
+
 from .geometry import Spectrum, average_geometry, initial_outputs, second_moment, spectrum
 from .rotations import alignment, extreme_rotations, random_rotation
 

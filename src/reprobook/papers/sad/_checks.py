@@ -7,12 +7,6 @@ from reprobook.blocks.checks import check_batch
 __all__: list[str] = []
 
 
-def rows(name: str, x: Tensor) -> Tensor:
-    """A finite batch [n, ...], flattened to [n, D]."""
-    check_batch(name, x)
-    return x.flatten(1)
-
-
 def check_square(name: str, matrix: Tensor, size: int | None = None) -> None:
     check_batch(name, matrix)
     if matrix.shape != (size or len(matrix),) * 2:

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from reprobook.blocks.checks import check_counts, check_fits, checked_output
 from reprobook.blocks.diffusion import alpha_bar
 from reprobook.blocks.precision import promoted
+from reprobook.blocks.samples import rows
 
-from ._checks import check_symmetric, rows
+from ._checks import check_symmetric
 from ._population import Factory, stacked
 
 __all__ = ["Spectrum", "average_geometry", "initial_outputs", "second_moment", "spectrum"]

@@ -1,4 +1,4 @@
-"""Sliced Wasserstein distances between two sets of samples."""
+"""Sets of samples as rows, and the sliced Wasserstein distances between two sets."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ._checks import rows
+from .checks import check_batch
 
-__all__ = ["Sliced", "sliced_wasserstein"]
+__all__: list[str] = []  # promised as part of papers.sad
 
 _MOST_PRODUCTS = 2e12
 _DRAW = 256  # products that take as long as drawing one random number
@@ -21,6 +21,12 @@ class Sliced(NamedTuple):
 
     sw: float
     msw: float
+
+
+def rows(name: str, x: Tensor) -> Tensor:
+    """A finite batch [n, ...], flattened to [n, D]."""
+    check_batch(name, x)
+    return x.flatten(1)
 
 
 def sliced_wasserstein(x: Tensor, y: Tensor, projections: Tensor | None = None) -> Sliced:
