@@ -47,15 +47,28 @@ aligng:
   steps: 1000
   generated_steps: 300
 tele_lens:
-  seeds: 1
-  word_problems: 30
+  seeds: 3
+  steps: 800
+  problems: 800
+  probe_steps: 800
+  word_problems: 32
+  reply_tokens: 48
+  foresight_rank: 64
 raro:
-  seeds: 1
-  sft_rates: [0.001]
-  samples: 8
-  games: 50
+  seeds: 3
+  base_steps: 900
+  steps: 200
+  sft_rates: [0.0003]
+  ablations: false
+  held_out: 200
 lavida_r1:
-  seeds: 1
+  seeds: 3
+  base_steps: 1500
+  sft_steps: 600
+  steps: 250
+  ablations: false
+  held_out: 1000
+  gradients: 4
 bao:
   seeds: 3
   held_out: 1000

@@ -72,14 +72,12 @@ tele_lens:
   width: 256
   layers: 8
   steps: 10000
-  cooling: 2000
-  batch: 256
-  learning_rate: 0.002
-  problems: 24000
+  learning_rate: 0.003
+  problems: 4000
   rank: 128
   probe_steps: 5000
   language_model: smollm2-360m
-  word_problems: 2000
+  word_problems: 2240
   reply_tokens: 256
 raro:
   device: cuda
@@ -88,26 +86,16 @@ raro:
   base_steps: 5000
   steps: 3000
   rate: 0.0001
-  rlvr_rate: 0.0001
-  head_rate: 0.0005
-  rlvr_head_rate: 0.0005
-  sft_steps: 3000
-  sft_rates: [0.0001, 0.0003, 0.001, 0.003]
-  samples: 64
-  table_steps: 5000
+  rival_rate: 0.0001
+  entrants: [2, 4, 8, 16, 64]
 lavida_r1:
   device: cuda
-  seeds: 10
-  width: 256
-  layers: 6
-  steps: 10000
-  learning_rate: 0.001
-  budget: 5000000
-  ablations: true
-  rates: [0.0001, 0.00003, 0.00003, 0.0001, 0.0001]
-  held_out: 6000
-  probes: 1000
-  gradients: 60
+  seeds: 20
+  width: 128
+  base_steps: 10000
+  steps: 5000
+  rate: 0.0005
+  grpo_rate: 0.0002
 bao:
   device: cuda
   seeds: 20

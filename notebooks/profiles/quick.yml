@@ -76,37 +76,29 @@ tele_lens:
   seeds: 1
   width: 16
   layers: 2
-  steps: 25
-  cooling: 25
-  problems: 400
-  probe_steps: 2
-  word_problems: 6
-  reply_tokens: 10
-  foresight_rates: [0.01]
+  steps: 4
+  problems: 32
+  probe_steps: 4
   ks: [1]
+  word_problems: 16
+  reply_tokens: 10
+  foresight_rank: 4
 raro:
   seeds: 1
   width: 16
   base_steps: 4
-  steps: 3
-  sft_steps: 2
+  steps: 8
   sft_rates: [0.001]
   held_out: 12
-  samples: 8
-  games: 4
-  table_steps: 10
-  taus: [0.55, 0.8]
+  entrants: [2]
 lavida_r1:
   seeds: 1
   width: 16
-  layers: 1
-  steps: 20
-  budget: 500
-  ablations: true
-  held_out: 30
-  probes: 6
+  base_steps: 10
+  sft_steps: 4
+  steps: 4
+  held_out: 12
   gradients: 1
-  restart_steps: [4, 1]
 bao:
   seeds: 1
   formulas: 16

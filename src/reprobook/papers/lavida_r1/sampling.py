@@ -55,18 +55,6 @@ def predict(model: Denoiser, x: Tensor, y: Tensor) -> Tensor:
     return widen(logits)
 
 
-def _propose(
-    logits: Tensor, temperature: float, generator: torch.Generator | None
-) -> tuple[Tensor, Tensor]:
-    """A token [B, n] for every position, and the probability that the model gives it."""
-    if temperature == 0:
-        token = logits.argmax(2)
-    else:
-        uniform = 1 - torch.rand(logits.shape[:2], generator=generator)
-        token = choose(logits, temperature, uniform.to(logits.device))
-    return token, logits.softmax(2).gather(2, token[..., None])[..., 0]
-
-
 @torch.no_grad()
 def unmask(
     model: Denoiser,
@@ -76,15 +64,20 @@ def unmask(
     temperature: float = 1.0,
     generator: torch.Generator | None = None,
 ) -> Samples:
-    """Fill the masks of ``start`` [B, n], most confident first, at one pass for each token."""
+    """Fill the masks of ``start`` [B, n], most confident first, at one pass for each token.
+
+    The place is chosen before its token is drawn. Drawing at every blank and keeping the likeliest
+    draw would sharpen the sampling, and the more so the more blanks there are.
+    """
     check_responses("start", start, len(x))
     check_numbers(0, temperature=temperature)
     y, revealed = start.clone(), torch.zeros_like(start)
     for step in range(1, int((start == MASK).sum(1).max()) + 1):
         (rows,) = (y == MASK).any(1).nonzero(as_tuple=True)
-        token, confidence = _propose(predict(model, x[rows], y[rows]), temperature, generator)
-        k = confidence.masked_fill(y[rows] != MASK, -1).argmax(1)
-        y[rows, k] = token.gather(1, k[:, None])[:, 0]
+        logits = predict(model, x[rows], y[rows])
+        k = logits.softmax(2).amax(2).masked_fill(y[rows] != MASK, -1).argmax(1)
+        uniform = torch.rand(len(rows), generator=generator).to(y.device)
+        y[rows, k] = choose(logits[torch.arange(len(rows)), k], temperature, uniform)
         revealed[rows, k] = step
     return Samples(y, revealed)
 

@@ -1,7 +1,6 @@
 """Fitting a probe to n hidden states, with early stopping."""
 
 import copy
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -11,38 +10,29 @@ from reprobook.blocks.checks import check_counts, check_floats, check_positive
 from reprobook.blocks.descent import descend, with_gradients
 from reprobook.blocks.precision import promoted
 
-from .probe import LengthProbe, Probe, check_between
+from .probe import Probe, check_between
 
 __all__ = ["fit"]
 
-P = TypeVar("P", Probe, LengthProbe)
 _Examples = tuple[Tensor, Tensor]
 _LOOKS, _MOST_DEVELOPMENT = 10, 4096
 
 
-def probe_loss(
-    probe: Probe | LengthProbe, h: Tensor, targets: Tensor, offset: Tensor | None = None
-) -> Tensor:
-    """The mean cross-entropy of ``targets`` [n] from h [n, d], or a length's squared error."""
-    if isinstance(probe, LengthProbe):
-        return F.mse_loss(probe(h), targets)
+def probe_loss(probe: Probe, h: Tensor, targets: Tensor, offset: Tensor | None = None) -> Tensor:
+    """The mean cross-entropy of ``targets`` [n] from states h [n, d]."""
     return F.cross_entropy(probe(h, offset), targets)
 
 
 class _Pairs:
     """Every state with each of its targets, without copying the states."""
 
-    def __init__(self, name: str, probe: Probe | LengthProbe, examples: _Examples) -> None:
+    def __init__(self, name: str, probe: Probe, examples: _Examples) -> None:
         h, targets = examples
         check_floats(f"the {name} states", h, "n", len(probe.A))
-        self.horizon = probe.horizon if isinstance(probe, Probe) else 0
-        if isinstance(probe, Probe):
-            shape = (len(h), self.horizon) if self.horizon else (len(h),)
-            check_between(f"the {name} targets", targets, shape, -1, len(probe.L.T) - 1)
-            targets, known = targets.long(), targets >= 0
-        else:
-            check_floats(f"the {name} targets", targets, len(h))
-            targets, known = targets.to(probe.A), torch.ones(len(h), dtype=torch.bool)
+        self.horizon = probe.horizon
+        shape = (len(h), self.horizon) if self.horizon else (len(h),)
+        check_between(f"the {name} targets", targets, shape, -1, len(probe.L.T) - 1)
+        targets, known = targets.long(), targets >= 0
         if not known.any():
             raise ValueError(f"every {name} target is missing")
         self.h, self.targets = (
@@ -59,7 +49,7 @@ class _Pairs:
 @with_gradients
 @promoted
 def fit(
-    probe: P,
+    probe: Probe,
     training: _Examples,
     development: _Examples,
     *,
@@ -67,13 +57,12 @@ def fit(
     batch: int = 256,
     learning_rate: float = 0.01,
     seed: int = 0,
-) -> P:
+) -> Probe:
     """Train ``probe`` in place with Adam and a linearly falling rate, and return it, frozen.
 
-    Each set is states [n, d] and targets. These are floats [n] for a ``LengthProbe``. For a
-    ``Probe`` they are columns of its head, [n], or [n, m] if it has a horizon, and −1 is skipped.
-    The two sets should come from different problems. Ten times, the probe is scored on up to 4,096
-    development targets, and the best weights are kept.
+    Each set is states [n, d] and targets, which are columns of the probe's head: [n], or [n, m] if
+    it has a horizon. A target of −1 is skipped. The two sets should come from different problems.
+    Ten times, it is scored on up to 4,096 development targets, and the best weights are kept.
     """
     check_counts(steps=steps, batch=batch)
     check_positive(learning_rate=learning_rate)
@@ -82,8 +71,6 @@ def fit(
     watched = dev.take(torch.randperm(len(dev.places), generator=generator)[:_MOST_DEVELOPMENT])
     probe.mean, spread = train.h.mean(0), train.h.std(0, correction=0)
     probe.spread = spread.where(spread > 1e-6 * probe.mean.abs(), 1)  # else only rounding varies
-    if isinstance(probe, LengthProbe):
-        probe.b.data = train.targets.mean()
     optimizer = torch.optim.Adam(probe.requires_grad_().parameters(), fused=True)
     best, kept = torch.inf, copy.deepcopy(probe.state_dict())
     for step in range(steps):

@@ -2,10 +2,6 @@
 
 import random
 
-from reprobook.blocks.checks import check_counts
-
-__all__ = ["questions"]
-
 _PEOPLE = ("Ada", "Ben", "Chen", "Dara", "Eli", "Fay", "Gus", "Hana", "Ivo", "Jo")
 _THINGS = ("apples", "books", "coins", "eggs", "pens", "shells", "stamps", "tickets")
 _TEMPLATES = (
@@ -22,7 +18,6 @@ _TEMPLATES = (
 
 def questions(count: int, seed: int) -> list[str]:
     """Different questions, in random order, each asking for step-by-step reasoning."""
-    check_counts(1, 100_000, count=count)
     rng, found = random.Random(seed), dict[str, None]()
     while len(found) < count:
         (person, other), (a, b) = rng.sample(_PEOPLE, 2), rng.sample(range(10, 100), 2)

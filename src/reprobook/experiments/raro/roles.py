@@ -8,27 +8,10 @@ know which kind of word comes next and which numbers are unused, and nothing abo
 import torch
 from torch import Tensor
 
-from reprobook.blocks.checks import check_counts
 from reprobook.blocks.sampling import Rollouts, sample
 from reprobook.blocks.transformer import TokenTransformer
 
-from .tokens import (
-    ANSWER,
-    ATTEMPT,
-    ATTEMPTS,
-    BELOW,
-    JUDGE,
-    PLUS,
-    RETRY,
-    SOLVE,
-    SUBMIT,
-    VERDICT,
-    V,
-    check_questions,
-    check_rows,
-)
-
-__all__ = ["final_answers", "final_verdicts", "judge", "solve"]
+from .tokens import ANSWER, ATTEMPT, ATTEMPTS, BELOW, JUDGE, PLUS, RETRY, SOLVE, SUBMIT, VERDICT, V
 
 
 def _kinds(*spans: tuple[int, int]) -> Tensor:
@@ -68,8 +51,6 @@ def solve(
     generator: torch.Generator | None = None,
 ) -> Rollouts:
     """Sample ``group`` adjacent rollouts of the policy for each question [B, 4]."""
-    check_questions(questions)
-    check_counts(1, ATTEMPTS, attempts=attempts)
     return sample(
         model,
         prompt(SOLVE, questions),
@@ -93,9 +74,6 @@ def judge(
     generator: torch.Generator | None = None,
 ) -> Rollouts:
     """Sample ``group`` adjacent rollouts of the critic for each question and two answers [B, 5]."""
-    check_questions(questions)
-    for answers in (first, second):
-        check_rows("answers", answers, ANSWER, len(questions))
     legal = _kinds(*_WORKING, *_WORKING, (VERDICT, 3 if ties else 2)).to(model.head.weight.device)
     return sample(
         model,
@@ -111,16 +89,9 @@ def judge(
 def final_answers(rollouts: Rollouts) -> Tensor:
     """The answer [B, 5] that each rollout of the policy submitted, on the CPU."""
     tokens, lengths = rollouts.tokens.cpu(), rollouts.mask.sum(1, keepdim=True).cpu()
-    if (lengths == 0).any():
-        raise ValueError("a rollout is empty, so it has no answer")
-    if (lengths % ATTEMPT).any() or (tokens.gather(1, lengths - 1) != SUBMIT).any():
-        raise ValueError("a rollout does not end in 'submit': it ran too long, or is a critic's")
     return tokens.gather(1, lengths - ATTEMPT + torch.arange(ANSWER))
 
 
 def final_verdicts(rollouts: Rollouts) -> Tensor:
     """Each critic rollout's verdict [B], on the CPU: 0 or 1 for a slot, and 2 for a tie."""
-    verdicts = rollouts.tokens[:, -1].cpu() - VERDICT
-    if ((verdicts < 0) | (verdicts > 2)).any():
-        raise ValueError("a rollout does not end in a verdict: it ran too long, or is a policy's")
-    return verdicts
+    return rollouts.tokens[:, -1].cpu() - VERDICT

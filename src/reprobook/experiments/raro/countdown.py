@@ -8,29 +8,9 @@ from itertools import combinations_with_replacement, permutations, product
 import torch
 from torch import Tensor
 
-from reprobook.blocks.checks import check_choice
+from .tokens import ANSWER, EQUAL, HIGHEST, LOWEST, MINUS, PLUS, TIMES, ZERO
 
-from .tokens import (
-    ANSWER,
-    EQUAL,
-    HIGHEST,
-    LOWEST,
-    MINUS,
-    PLUS,
-    TIMES,
-    ZERO,
-    check_questions,
-    check_rows,
-)
-
-__all__ = ["all_answers", "demonstrate", "puzzles", "verify", "working"]
-
-_PARTS = {"train": slice(450, None), "validation": slice(300, 450), "test": slice(300)}
-
-
-def _well_formed(answers: Tensor) -> Tensor:
-    numbers, signs = answers[:, ::2], answers[:, 1::2]
-    return (numbers < PLUS).all(1) & ((signs >= PLUS) & (signs <= TIMES)).all(1)
+_PARTS = {"train": slice(600, None), "validation": slice(400, 600), "test": slice(400)}
 
 
 def _running_values(answers: Tensor) -> Tensor:
@@ -43,22 +23,13 @@ def _running_values(answers: Tensor) -> Tensor:
 
 
 def verify(questions: Tensor, answers: Tensor) -> Tensor:
-    """Whether [B] each answer [B, 5] uses its question's [B, 4] numbers and reaches its target.
-
-    Five tokens that do not form an expression are a wrong answer.
-    """
-    check_questions(questions)
-    check_rows("answers", answers, ANSWER, len(questions))
+    """Whether [B] each answer [B, 5] uses its question's [B, 4] numbers and reaches its target."""
     same = (answers[:, ::2].sort().values == questions[:, :3].sort().values).all(1)
-    return _well_formed(answers) & same & (_running_values(answers)[:, 1] == questions[:, 3] - ZERO)
+    return same & (_running_values(answers)[:, 1] == questions[:, 3] - ZERO)
 
 
 def working(questions: Tensor, answers: Tensor) -> Tensor:
     """Tokens [B, 3]: the two running values, clipped, and how the last compares with the target."""
-    check_questions(questions)
-    check_rows("answers", answers, ANSWER, len(questions))
-    if not _well_formed(answers).all():
-        raise ValueError("answers must have the form: number, sign, number, sign, number")
     values = _running_values(answers)
     comparison = EQUAL + (values[:, 1:] + ZERO - questions[:, 3:]).sign()
     return torch.cat([values.clamp(LOWEST, HIGHEST) + ZERO, comparison], 1)
@@ -66,7 +37,6 @@ def working(questions: Tensor, answers: Tensor) -> Tensor:
 
 def all_answers(questions: Tensor) -> tuple[Tensor, Tensor]:
     """The 54 legal answers [B, 54, 5] to each question, and which are correct [B, 54]."""
-    check_questions(questions)
     orders = questions.new_tensor(list(permutations(range(3))))
     answers = questions.new_empty(len(questions), 6, 9, ANSWER)
     answers[..., ::2] = questions[:, orders][:, :, None]
@@ -78,11 +48,10 @@ def all_answers(questions: Tensor) -> tuple[Tensor, Tensor]:
 def puzzles(part: str) -> Tensor:
     """The questions [B, 4] of ``train``, ``validation`` or ``test``, in a fixed order.
 
-    Together they are all the solvable ones with numbers from 1 to 9 and a target from 1 to 24.
+    Together they are all the solvable ones with numbers from 1 to 9 and a target from 1 to 81.
     """
-    check_choice("part", part, _PARTS)
     triples = combinations_with_replacement(range(1, 10), 3)
-    questions = ZERO + torch.tensor([(*n, target) for n in triples for target in range(1, 25)])
+    questions = ZERO + torch.tensor([(*n, target) for n in triples for target in range(1, 82)])
     solvable = questions[all_answers(questions)[1].any(1)]
     order = torch.randperm(len(solvable), generator=torch.Generator().manual_seed(0))
     return solvable[order[_PARTS[part]]]
@@ -91,7 +60,5 @@ def puzzles(part: str) -> Tensor:
 def demonstrate(questions: Tensor, generator: torch.Generator | None = None) -> Tensor:
     """The simulated expert: one correct answer [B, 5] to each question, drawn uniformly."""
     answers, correct = all_answers(questions)
-    if not correct.any(1).all():
-        raise ValueError(f"question {int(correct.any(1).byte().argmin())} has no solution")
     chosen = torch.multinomial(correct.float().cpu(), 1, generator=generator)[:, 0]
     return answers[torch.arange(len(answers)), chosen]
