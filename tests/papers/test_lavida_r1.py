@@ -1,23 +1,15 @@
-import copy
 import itertools
 import math
 
 import pytest
 import torch
 from torch.nn import functional as F
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.testing import assert_close
-from torch.utils.flop_counter import FlopCounterMode
 
 from reprobook.papers.lavida_r1 import (
     MASK,
-    Batch,
-    DigitDenoiser,
-    DigitTasks,
     Estimator,
-    Recipe,
     all_masks,
-    collect,
     evidence_bound,
     exact_moments,
     force_answers,
@@ -25,17 +17,11 @@ from reprobook.papers.lavida_r1 import (
     log_likelihood,
     masked_log_p,
     moments,
-    parse,
     rewind,
-    spell,
-    training,
     tree_search,
-    unified_loss,
     unified_weights,
     unmask,
 )
-from reprobook.papers.lavida_r1 import tasks as task_module
-from reprobook.papers.lavida_r1.tasks import box_overlap
 
 N = 4
 
@@ -68,20 +54,6 @@ def scores(model, y):
 
 def blank(count, length=N):
     return torch.full((count, length), MASK)
-
-
-@pytest.fixture(scope="module")
-def tasks():
-    with pytest.MonkeyPatch.context() as patch:  # noisy made-up digits, so nothing is downloaded
-        shapes = (torch.rand(10, 1, 64, generator=seeded()) > 0.6).float()
-        pixels = shapes * (0.5 + 0.5 * torch.rand(10, 20, 64, generator=seeded(1001)))
-        patch.setattr(task_module, "small_digits", lambda split: (2 * pixels - 1, None))
-        yield DigitTasks(1000, critic_steps=60)
-
-
-@pytest.fixture
-def model():
-    return DigitDenoiser(width=16, layers=1, seed=1000)
 
 
 def test_complementary_views_partition_the_response_and_leave_the_prompt():
@@ -184,6 +156,14 @@ def test_a_token_follows_the_tempered_distribution(temperature):
     assert_close(shares, (logits / temperature).softmax(0), atol=0.015, rtol=0)
 
 
+@pytest.mark.parametrize("given", [0, N - 1])
+def test_other_blanks_do_not_sharpen_a_draw(given):
+    x, start = torch.tensor([0.3, 0.7]).log().expand(20_000, N, 2), blank(20_000)
+    start[:, N - given :] = 0
+    y = unmask(context_free, x, start, generator=seeded()).tokens
+    assert y[:, 0].float().mean().item() == pytest.approx(0.7, abs=0.015)
+
+
 @pytest.mark.parametrize("step", range(N + 1))
 def test_children_share_their_parents_state_and_cost_only_the_remaining_steps(step):
     model, worth = Exact(), torch.tensor([1.0, 2, 4, 8])
@@ -221,128 +201,7 @@ def test_forcing_infills_the_first_response_of_stuck_groups_with_known_answers()
         assert forced.float().mean().item() == pytest.approx(beta, rel=0.15)
 
 
-def test_the_model_reads_later_tokens_the_scene_and_the_instruction(model, tasks):
-    problems = tasks.draw(2, generator=seeded())
-    x, y = model.encode(problems.scenes, problems.instructions), blank(2, 6)
-    first = model(x, y)[:, 0]
-    for other in (
-        model(x, parse("_ _ _ _ _ 9").expand(2, 6)),
-        model(model.encode(problems.scenes.flip(0), problems.instructions), y),
-        model(model.encode(problems.scenes, problems.instructions.flip(0)), y),
-    ):
-        assert (other[:, 0] - first).abs().max() > 1e-4
-
-
-def test_the_count_of_flops_agrees_with_pytorchs(model, tasks):
-    model.eye.requires_grad_(False)
-    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-        batch = collect(model, tasks, Recipe(groups=3, demonstrations=3, beta=1), seeded())
-        unified_loss(model, batch, Recipe()).backward()
-    assert batch.forced  # the slack below is for the critic, which the count leaves out
-    assert model.flops == pytest.approx(counter.get_total_flops(), rel=0.05)
-    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-        before = model.flops
-        model(batch.x, batch.y).sum().backward()
-    assert model.flops - before == pytest.approx(counter.get_total_flops(), rel=0.005)
-
-
-def test_demonstrations_are_right_about_their_scenes(tasks):
-    problems = tasks.draw(60, generator=seeded())
-    rewards = tasks.reward(problems, problems.demonstrations[:, None])[:, 0]
-    assert (rewards[problems.task < 2] == 1).all() and rewards[2::3].mean() > 0.2
-    a, b, partial, c, _, total = problems.demonstrations[::3].T
-    assert torch.equal(a + b, partial) and torch.equal(partial + c, total)
-    for scene, y in zip(problems.scenes[1::3], problems.demonstrations[1::3], strict=True):
-        left = 10 * ["left", "middle", "right"].index(spell(y).split()[1])
-        rows, columns = (scene[:, left : left + 10] > 0.25).nonzero().T
-        box = [left + columns.min(), rows.min(), left + columns.max() + 1, rows.max() + 1]
-        assert y[2:].tolist() == box
-    edits = problems.take(problems.task == 2)
-    assert torch.equal(tasks.nearest_digit(edits.sources), edits.demonstrations[:, 0])
-    drawn = tasks.nearest_digit(tasks.pictures(edits.demonstrations))
-    assert torch.equal(drawn, (edits.demonstrations[:, 0] + 1) % 10)
-    assert [(row != MASK).sum() for row in problems.answers[:3]] == [2, 4, 0]
-
-
-def test_rewards_read_the_answer_alone_and_malformed_answers_earn_nothing(tasks):
-    problems = tasks.draw(3, generator=seeded())
-    y = problems.demonstrations[:, None].repeat(1, 4, 1)
-    y[:, 1, :2], y[:, 2, 5], y[:, 3, 5] = 30, parse("left _ _ _ _ _")[0], MASK
-    rewards = tasks.reward(problems, y)
-    assert_close(rewards[:, 0], rewards[:, 1])
-    assert rewards[:, 0].all() and not rewards[:, 2:].any()
-    boxes = torch.tensor([[0, 0, 2, 2], [1, 1, 3, 3], [2, 0, 4, 2], [2, 2, 0, 0]])
-    assert box_overlap(boxes, boxes[0]).tolist() == pytest.approx([1, 1 / 7, 0, 0])
-
-
-def test_a_batch_joins_weighted_rollouts_and_demonstrations(model, tasks):
-    recipe = Recipe(groups=3, size=4, demonstrations=3, beta=1)
-    batch, problems = collect(model, tasks, recipe, seeded()), tasks.draw(6, generator=seeded())
-    rewards = tasks.reward(problems.take(slice(3)), batch.y[:12].view(3, 4, 6))
-    assert (batch.rollouts, batch.forced) == (12, 2) and (rewards[:2, 0] == 1).all()
-    assert_close(batch.weights, torch.cat([unified_weights(rewards).flatten(), torch.ones(3)]))
-    assert torch.equal(batch.y[12:], problems.demonstrations[3:])
-
-
-@pytest.mark.parametrize("weights", [[1.0, 1, 1], [2.0, 0, -1], [0.0, 0, 0]])
-@pytest.mark.parametrize("kl", [0, 0.1])
-def test_the_loss_is_weighted_cross_entropy_plus_a_penalty_on_rollouts(model, tasks, weights, kl):
-    problems, weights = tasks.draw(3, generator=seeded()), torch.tensor(weights)
-    x, y = model.encode(problems.scenes, problems.instructions), problems.demonstrations
-    reference = DigitDenoiser(width=16, layers=1, seed=1001)
-    own, fixed = (
-        -F.cross_entropy(m(x, blank(3, 6)).mT, y, reduction="none") for m in (model, reference)
-    )
-    penalty = ((fixed - own).exp() - 1 - (fixed - own))[:2].sum()
-    recipe = Recipe(kl=kl, estimator=Estimator("full"))
-    loss = unified_loss(model, Batch(x, y, weights, rollouts=2), recipe, reference=reference)
-    assert_close(loss, (kl * penalty - weights @ own.sum(1)) / 3)
-
-
-def test_pretraining_learns_is_repeatable_and_freezes_the_eye(model, tasks):
-    twin, problems = copy.deepcopy(model), tasks.draw(30, generator=seeded(1001))
-
-    def agreement():
-        return (training.respond(model, problems).tokens == problems.demonstrations).float().mean()
-
-    before = agreement()
-    for each in (model, twin):
-        training.pretrain(each, tasks, steps=80, batch=12, learning_rate=0.02, seed=1000)
-    assert agreement() > before + 0.1 and torch.equal(model.head.weight, twin.head.weight)
-    assert not any(weight.requires_grad for weight in model.eye.parameters())
-
-
-def test_text_survives_a_round_trip():
-    for text in ("3 5 8 2 = 10", "_ middle 12 1 18 30", "3 4 #0 #31 _ #9"):
-        assert spell(parse(text)) == text
-
-
-@pytest.mark.parametrize(
-    ("text", "fault"),
-    [(" ", "empty"), ("1 " * 7, "too long"), ("1 2", "too short"), ("1+1 2 3 4 = 5", "vocabulary")],
-)
-def test_bad_text_is_refused(text, fault):
-    with pytest.raises(ValueError, match=fault):
-        parse(text)
-
-
-@pytest.mark.parametrize(("length", "fault"), [(0, "empty"), (7, "too long")])
-def test_empty_and_over_long_sequences_are_refused_everywhere(model, tasks, length, fault):
-    problems, y = tasks.draw(1, generator=seeded()), torch.zeros(1, length, dtype=torch.long)
-    x = model.encode(problems.scenes, problems.instructions)
-    for call in (
-        lambda: model(x, y),
-        lambda: spell(y[0]),
-        lambda: unmask(model, x, blank(1, length)),
-        lambda: masked_log_p(model, x, y, y[None] == 0),
-        lambda: tasks.reward(problems, y[None]),
-        lambda: tasks.pictures(y),
-    ):
-        with pytest.raises(ValueError, match=fault):
-            call()
-
-
-def test_other_bad_input_names_its_cause(model):
+def test_other_bad_input_names_its_cause():
     x, y = torch.zeros(1, N, 2), torch.zeros(1, N, dtype=torch.long)
 
     def search(restarts, reward=lambda y: y.sum(2).float()):
@@ -360,11 +219,6 @@ def test_other_bad_input_names_its_cause(model):
         "views must": lambda: Estimator("three"),
         "rows": lambda: evidence_bound(torch.zeros(5, 1)),
         "gamma": lambda: unified_weights(torch.zeros(1, 2), 2),
-        "split evenly": lambda: Recipe(size=7),
-        "groups or demonstrations": lambda: Recipe(groups=0, demonstrations=0),
-        "reference model": lambda: unified_loss(model, Batch(x, y, y), Recipe(kl=0.1)),
-        "multiple of 16": lambda: DigitDenoiser(width=20),
-        "scenes must": lambda: model.encode(torch.zeros(1, 8, 8), y[0, :1]),
     }.items():
         with pytest.raises(ValueError, match=fault):
             call()

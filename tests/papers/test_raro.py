@@ -1,5 +1,4 @@
 import inspect
-import itertools
 import operator
 from collections import Counter
 from copy import deepcopy
@@ -9,22 +8,11 @@ import torch
 
 from reprobook.blocks.policy_gradient import group_advantages
 from reprobook.blocks.sampling import log_probabilities
-from reprobook.papers.raro import (
-    TIE,
-    Replay,
-    countdown,
-    payoffs,
-    pretraining,
-    roles,
-    shuffle_slots,
-    tabular,
-    tokens,
-    tournament,
-    training,
-)
-from reprobook.papers.raro.countdown import all_answers, demonstrate, puzzles, verify, working
-from reprobook.papers.raro.roles import final_answers, final_verdicts, judge, solve
-from reprobook.papers.raro.tokens import decode, encode
+from reprobook.experiments.raro import countdown, pretraining, roles, scoring, tokens, training
+from reprobook.experiments.raro.countdown import all_answers, demonstrate, puzzles, verify, working
+from reprobook.experiments.raro.roles import final_answers, final_verdicts, judge, solve
+from reprobook.experiments.raro.tokens import decode, encode
+from reprobook.papers.raro import TIE, Replay, payoffs, shuffle_slots, tournament
 
 SIGNS = {"+": operator.add, "−": operator.sub, "×": operator.mul}
 
@@ -40,7 +28,7 @@ def questions():
 
 @pytest.fixture(scope="module")
 def base(questions):
-    return pretraining.pretrain(questions, steps=2, width=16, layers=1, seed=1000)
+    return pretraining.pretrain(questions, steps=2, width=16, seed=1000)
 
 
 @pytest.fixture
@@ -77,17 +65,17 @@ def test_arithmetic_matches_a_plain_loop(questions):
             assert ok == (sign == "=")
 
 
-def test_the_verifier_wants_the_right_numbers_in_an_expression():
-    answers = encode("2 + 4 * 3", "2 + 4 + 3", "9 + 8 + 1", "3 + 3 × 3", "2 + 4 tie 3")
-    assert verify(encode("2 3 4 18").expand(5, 4), answers).tolist() == [1, 0, 0, 0, 0]
+def test_the_verifier_wants_the_right_numbers():
+    answers = encode("2 + 4 * 3", "2 + 4 + 3", "9 + 8 + 1", "3 + 3 × 3")
+    assert verify(encode("2 3 4 18").expand(4, 4), answers).tolist() == [1, 0, 0, 0]
 
 
 def test_training_and_validation_puzzles_are_distinct_and_solved():
     both = torch.cat([puzzles("train"), puzzles("validation")])
-    assert len(both) == len(both.unique(dim=0)) == 692 + 150
+    assert len(both) == len(both.unique(dim=0)) == 1207 + 200
     assert verify(both, demonstrate(both, seeded())).all()
-    rows = [i for part in countdown._PARTS.values() for i in range(1142)[part]]
-    assert sorted(rows) == list(range(1142))
+    rows = [i for part in countdown._PARTS.values() for i in range(1807)[part]]
+    assert sorted(rows) == list(range(1807))
 
 
 def test_code_in_a_text_is_refused_and_not_run(tmp_path):
@@ -99,26 +87,12 @@ def test_code_in_a_text_is_refused_and_not_run(tmp_path):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: encode(" "), "empty"),
-        (lambda: encode(), "empty"),
-        (lambda: encode("1 + " * 40), "too long"),
-        (lambda: encode("1", "1 2"), "differ in length"),
-        (lambda: decode([]), "empty"),
-        (lambda: decode([500]), "integers from 0"),
-        (lambda: verify(encode("1 2 3 6"), encode("1 + 2 + 3 + 0")), "answers are too long"),
-        (lambda: verify(encode("1 2 3 6"), encode("1 + 2")), "answers are too short"),
-        (lambda: verify(encode("1 2 3 6"), encode("1")[:, :0]), "answers are empty"),
-        (lambda: verify(encode("1 2 + 6"), encode("1 + 2 + 3")), "three numbers and a target"),
-        (lambda: working(encode("1 2 3 6"), encode("1 2 3 + +")), "must have the form"),
-        (lambda: demonstrate(encode("1 1 1 24")), "no solution"),
-        (lambda: puzzles("dev"), "part must be one of"),
         (lambda: payoffs(torch.tensor([3]), torch.tensor([0])), "verdicts"),
         (lambda: payoffs(torch.tensor([0]), torch.tensor([0]), tau_critic=2), "tau_critic"),
         (lambda: shuffle_slots(torch.ones(2), torch.ones(3)), "one shape"),
         (lambda: Replay().mix(torch.ones(2), 3), "count"),
         (lambda: tournament(torch.ones(2, 0), None), "not empty"),
         (lambda: tournament(torch.ones(2, 2), lambda *_: torch.ones(2)), "critic's verdicts"),
-        (lambda: tabular.play(torch.ones(1, 2), torch.ones(1, 2)), "sum to 1"),
     ],
 )
 def test_bad_input_is_named(call, message):
@@ -150,23 +124,6 @@ def test_the_critic_may_tie_only_if_allowed(model, questions):
         assert set(final_verdicts(rollouts).tolist()) == expected
 
 
-def test_unfinished_and_over_long_sequences_are_refused(model, questions):
-    rollouts = solve(model, questions, generator=seeded())
-    cut = rollouts._replace(tokens=rollouts.tokens[:, :9], mask=rollouts.mask[:, :9])
-    with pytest.raises(ValueError, match="too long"):
-        final_answers(cut)
-    with pytest.raises(ValueError, match="empty"):
-        final_answers(rollouts._replace(mask=torch.zeros_like(rollouts.mask)))
-    with pytest.raises(ValueError, match="verdict"):
-        final_verdicts(rollouts)
-    with pytest.raises(ValueError, match="questions are empty"):
-        solve(model, questions[:0])
-    with pytest.raises(ValueError, match="attempts"):
-        solve(model, questions, attempts=5)
-    with pytest.raises(ValueError, match="answers are too long"):
-        judge(model, questions, rollouts.tokens, rollouts.tokens)
-
-
 def test_pretraining_text_has_true_working_and_aimless_choices(questions):
     corpus = pretraining.Corpus(questions, seeded())
     inputs, targets = corpus.critic(6000)
@@ -180,6 +137,23 @@ def test_pretraining_text_has_true_working_and_aimless_choices(questions):
     attempts = targets.view(-1, 9)
     for hit in (attempts[:, 7] == tokens.EQUAL, attempts[:, 7] != tokens.EQUAL):
         assert (attempts[hit, 8] == tokens.SUBMIT).float().mean() == pytest.approx(0.5, abs=0.05)
+    assert (attempts[:, 7] == tokens.EQUAL).float().mean() == pytest.approx(1 / 6, abs=0.06)
+
+
+def test_guessing_programs_match_a_plain_search():
+    known, asked = puzzles("train")[:60], puzzles("validation")[:40]
+    left, forms = all_answers(known)[1].tolist(), []
+    for _ in range(4):
+        forms.append(max(range(54), key=lambda form: sum(row[form] for row in left)))
+        left = [row for row in left if not row[forms[-1]]]
+    solved = [any(row[form] for form in forms) for row in all_answers(asked)[1].tolist()]
+    assert scoring.guessing(known, asked)["fixed"] == pytest.approx(100 * sum(solved) / 40)
+    assert scoring.guessing(asked[:1].repeat(30, 1), asked[:1])["looked up"] == 100
+
+
+def test_no_way_to_choose_beats_the_verifier(model, questions):
+    found = scoring.rerank(model, questions, 4)
+    assert 0 < found["one sample"] < found["pass@n"] == max(found.values())
 
 
 # The rules
@@ -256,22 +230,24 @@ def test_no_verifier_touches_raro(monkeypatch, model, base, questions):
         for name, value in list(vars(module).items()):
             if any(value is f for f in arithmetic):
                 monkeypatch.setattr(module, name, forbidden)
-    log = training.train_raro(model, questions, experts, steps=2, seed=1000)
-    assert log.verdicts.shape == (2, 128) and not torch.equal(model.head.weight, base.head.weight)
+    options = {"steps": 2, "rate": 1e-3, "seed": 1000}
+    assert list(training.train_raro(model, questions, experts, payoffs, **options)) == [1, 2]
+    assert not torch.equal(model.head.weight, base.head.weight)
+    list(training.train_searches(model, questions, experts, **options))
+    list(training.train_rlvr(model, questions, training.matcher(questions, experts), **options))
     for verifier in (countdown.verify, verify):  # even a name bound earlier is caught
         with pytest.raises(AssertionError, match="verifier was called"):
-            training.train_rlvr(model, questions, verifier, steps=1, seed=1000)
+            list(training.train_rlvr(model, questions, verifier, **options))
 
 
 def test_both_roles_are_paid_by_sampled_verdicts_on_shuffled_slots(monkeypatch, model, questions):
     experts = demonstrate(questions, seeded())
     expert_of = dict(zip(map(decode, questions), map(decode, experts), strict=True))
     judged, losses = (spy(monkeypatch, training, name) for name in ("judge", "grpo_loss"))
-    log = training.train_raro(model, questions, experts, steps=2, seed=1000)
+    list(training.train_raro(model, questions, experts, payoffs, steps=2, rate=1e-3, seed=1000))
     (policy, _), (critic, _) = losses[2:]
     assert policy[0] is critic[0] is model and critic[2] is judged[3][1]
     assert (policy[4], critic[4]) == pytest.approx((1 / 9, 8 / 9))
-    assert torch.equal(final_answers(policy[2]), log.answers[1])
     for role, (arguments, (_, rollouts)) in enumerate(
         zip((policy, critic), judged[2:], strict=True)
     ):
@@ -284,7 +260,10 @@ def test_both_roles_are_paid_by_sampled_verdicts_on_shuffled_slots(monkeypatch, 
                 assert reward.item() == pytest.approx(float(expected))
         assert 0.2 < sum(slots) / len(slots) < 0.8
     # The second half of the critic's batch comes from the first step.
-    early = set(zip(map(decode, log.questions[0]), map(decode, log.answers[0]), strict=True))
+    start = losses[0][0][2]
+    early = {
+        *zip(map(decode, start.prompts[:, 1:]), map(decode, final_answers(start)), strict=True)
+    }
     for q, *shown in zip(*(map(decode, x[16:]) for x in judged[3][0][1:]), strict=True):
         assert any((q, answer) in early for answer in shown)
 
@@ -310,90 +289,39 @@ def test_rlvr_follows_its_reward_at_two_rates(model, base, questions):
     def adds(_, answers):
         return answers[:, 1] == tokens.PLUS
 
-    training.train_rlvr(model, questions, adds, steps=1, rate=0.01, head_rate=0.05, seed=1000)
+    list(training.train_rlvr(model, questions, adds, steps=1, rate=0.01, seed=1000))
     for layer, rate in (("embedding", 0.001), ("head", 0.005)):  # Adam's first step, on the ramp
         moved = getattr(model, layer).weight - getattr(base, layer).weight
         assert moved.abs().max().item() == pytest.approx(rate, rel=0.01)
-    log = training.train_rlvr(model, questions, adds, steps=10, head_rate=0.2, seed=1000)
-    assert log.rewards[0].mean() < 0.6 < 0.8 < log.rewards[-1].mean()
+    list(training.train_rlvr(model, questions, adds, steps=15, rate=0.02, seed=1000))
+    before, after = (
+        adds(None, final_answers(solve(m, questions, group=4, generator=seeded()))).float().mean()
+        for m in (base, model)
+    )
+    assert before < 0.6 < 0.8 < after
 
 
-def test_sft_learns_the_answer_and_keeps_its_best_checkpoint(model):
-    question, answer, heads = encode("2 3 4 18"), encode("4 + 2 × 3"), []
-
-    def score(model):
-        heads.append(model.head.weight.clone())
-        return [0.1, 0.9, 0.5][len(heads) - 1]
-
-    scores = training.train_sft(model, question, answer, score, steps=50, every=20, rate=0.02)
-    assert scores == [0.1, 0.9, 0.5] and torch.equal(model.head.weight, heads[1])
-    assert torch.equal(final_answers(solve(model, question, attempts=1, temperature=0)), answer)
+@pytest.mark.parametrize(
+    ("train", "attempts"), [(training.train_sft, 1), (training.train_searches, 4)]
+)
+def test_imitation_learns_the_answer(model, train, attempts):
+    question, answer = encode("2 3 4 18"), encode("4 + 2 × 3")
+    list(train(model, question, answer, steps=80, rate=0.01, seed=1000))
+    found = final_answers(solve(model, question, group=32, attempts=attempts, generator=seeded()))
+    assert (found == answer).all(1).sum() > 16
 
 
-# The exact game
-
-
-def distributions(*shape, seed=1000):
-    return torch.randn(*shape, generator=seeded(seed), dtype=torch.float64).softmax(-1)
+def test_an_exact_match_pays_only_for_that_questions_demonstration(questions):
+    experts = demonstrate(questions, seeded())
+    same = training.matcher(questions, experts)
+    assert same(questions.flip(0), experts.flip(0)).all()
+    assert not same(questions[:1], experts[1:2]).any()
 
 
 def test_the_likelihood_gradient_is_expert_minus_policy():
-    (expert, reference), beta = distributions(2, 6), 0.3
-    features = torch.randn(6, 3, generator=seeded(), dtype=torch.float64)
+    expert, reference = torch.randn(2, 6, generator=seeded(), dtype=torch.float64).softmax(1)
+    features, beta = torch.randn(6, 3, generator=seeded(), dtype=torch.float64), 0.3
     phi = torch.tensor([0.2, -0.4, 0.1], dtype=torch.float64, requires_grad=True)
     log_policy = (reference.log() + features @ phi / beta).log_softmax(0)
     (expert @ log_policy).backward()
     assert torch.allclose(phi.grad, (expert - log_policy.exp()) @ features / beta)
-
-
-@pytest.mark.parametrize("tau", [0.4, 0.5, 0.55, 0.8])
-def test_the_best_critic_ties_in_a_band(tau):
-    expert, policy = distributions(2, 1, 7)
-    w, best = (expert / policy)[0], tabular.best_critic(expert, policy, tau)[0].argmax(2)
-    for i, j in itertools.product(range(7), repeat=2):
-        s = w[i] / (w[i] + w[j])
-        assert best[i, j] == (TIE if max(s, 1 - s) < tau else int(s < 0.5))
-
-
-def test_at_the_expert_ties_remove_the_noise_of_guessing():
-    expert = distributions(3, 5)
-    tied = tabular.score(expert, expert, tabular.best_critic(expert, expert))
-    assert tied.ties.tolist() == pytest.approx([1] * 3) and tied.noise.max() < 1e-12
-    guess = expert.new_tensor([0.5, 0.5, 0]).expand(3, 5, 5, 3)
-    assert tabular.score(expert, expert, guess).noise.tolist() == pytest.approx([0.25] * 3)
-
-
-def test_with_one_correct_answer_raro_is_rescaled_rlvr():
-    policy = distributions(4, 5)
-    expert, p = torch.eye(5).double()[[0] * 4], policy[:, 0]
-    critic = tabular.best_critic(expert, policy)
-    found = tabular.score(expert, policy, critic)
-    assert torch.allclose(found.ties, p) and torch.allclose(found.critic_reward, 1 - p + 0.55 * p)
-    each = tabular.score(expert, torch.eye(5).double()[:4], critic).policy_reward
-    assert each.tolist() == pytest.approx([0.6, 0, 0, 0])
-
-
-@pytest.mark.parametrize("paired", [True, False])
-def test_exact_scores_match_a_plain_loop(paired):
-    expert, policy = torch.tensor([[0.7, 0.3, 0]]).double(), distributions(1, 3)
-    critic, moments = distributions(1, 3, 3, 3, seed=1001), torch.zeros(3, 3).double()
-    slots = (0, 1) if paired else (1,)
-    for e, a, slot, verdict in itertools.product(range(3), range(3), slots, range(3)):
-        chance = expert[0, e] * critic[(0, a, e) if slot else (0, e, a)][verdict] / len(slots)
-        reward = 0.6 if verdict == TIE else float(verdict != slot)
-        moments[a] += chance * torch.tensor([reward, reward**2, verdict == TIE])
-    (mean, square, ties), p = moments.T, policy[0]
-    found = tabular.score(expert, policy, critic, paired=paired)
-    noise = p[:2] @ (square - mean**2)[:2] / p[:2].sum()
-    expected = [p[:2].sum(), (p - expert).abs().sum() / 2, p @ ties, noise, p @ mean]
-    assert torch.allclose(torch.cat(found[:5]), torch.stack(expected))
-
-
-@pytest.mark.parametrize("options", [{}, {"ties": False, "paired": False, "replay": 0}])
-def test_tables_learn_only_if_their_critic_does(options):
-    expert = torch.tensor([[0.0, 1, 0, 0]]).expand(16, 4)
-    rates = torch.tensor([[1.0, 10], [1, 0]]).repeat_interleave(8, 0)
-    found = tabular.play(expert, rates, steps=100, every=50, seed=1000, **options)
-    learning, frozen = found.accuracy[:, -1].view(2, 8).mean(1)
-    assert learning > 0.8 and frozen < 0.5
-    assert found.ties.any() == options.get("ties", True)

@@ -1,6 +1,5 @@
 import itertools
 import math
-import random
 
 import pytest
 import torch
@@ -8,27 +7,19 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from reprobook.papers.tele_lens import (
-    LengthProbe,
     Probe,
     Traces,
-    adapt,
-    auroc,
     bypass,
-    centred,
     fit,
-    frequency_table,
+    lens,
     normalised_entropy,
     pivot_mean,
-    reasoner,
     record,
-    tasks,
     token_scores,
 )
 from reprobook.papers.tele_lens.fitting import probe_loss
-from reprobook.papers.tele_lens.questions import questions
 
 MASK = torch.arange(7) < torch.tensor([7, 1, 4, 3])[:, None]
-TINY = {"width": 16, "layers": 2, "batch": 6, "learning_rate": 0.01, "seed": 1000}
 
 
 def seeded(seed=0):
@@ -37,11 +28,6 @@ def seeded(seed=0):
 
 def randn(*shape, seed=0):
     return torch.randn(*shape, generator=seeded(seed))
-
-
-@pytest.fixture(scope="module")
-def small():
-    return reasoner.train(steps=40, cooling=10, **TINY)
 
 
 @pytest.fixture(scope="module", params=["gpt2", "llama"])
@@ -86,7 +72,7 @@ def test_the_adapter_by_hand():
     h, E = torch.tensor([1.0, 2]), torch.tensor([1.0, -1])
     A, B = torch.tensor([[1.0], [-3]]), torch.tensor([[2.0, -1]])
     gelu = -0.5 * (1 + math.erf(-1 / math.sqrt(2)))  # of 2 − 3
-    assert_close(adapt(h, A, B, E), torch.tensor([2 * gelu, -gelu]))
+    assert_close(lens(h, A, B, torch.eye(2), E), torch.tensor([2 * gelu, -gelu]))
 
 
 def test_stacked_logits_have_the_probes_rank():
@@ -111,13 +97,9 @@ def test_a_zero_offset_embedding_changes_nothing():
     assert_close(shifted(h, 2), plain(h + 1))
 
 
-def test_later_tokens_do_not_reach_the_probe(small):
-    tokens = torch.randint(len(tasks.WORDS), (1, 20), generator=seeded())
-    changed = torch.cat([tokens[:, :15], (tokens[:, 15:] + 1) % len(tasks.WORDS)], 1)
-    probe = Probe(reasoner.answer_head(small), 4)
-    a, b = (probe(small(x, hidden_states=True).hidden_states[2]) for x in (tokens, changed))
-    assert_close(a[:, :15], b[:, :15])
-    assert not torch.allclose(a[:, 15], b[:, 15])
+def test_a_rule_takes_the_place_of_the_lens():
+    probe, h = Probe(randn(6, 4), 2, rule=lambda h, A, B, L, E: h @ L), randn(3, 6)
+    assert_close(probe(h), h @ randn(6, 4))
 
 
 def test_fitting_tells_offsets_apart_and_skips_missing_targets():
@@ -129,14 +111,6 @@ def test_fitting_tells_offsets_apart_and_skips_missing_targets():
     fit(probe, (h[:300], gappy[:300]), (h[300:], gappy[300:]), steps=200, learning_rate=0.05)
     for offset in (1, 2):
         assert (probe(h[300:], offset).argmax(1) == targets[300:, offset - 1]).float().mean() > 0.9
-
-
-def test_the_length_probe_learns_a_length():
-    h = randn(300, 4)
-    lengths = 50 + 3 * h[:, 0]
-    probe = LengthProbe(4, 4, generator=seeded())
-    fit(probe, (h[:200], lengths[:200]), (h[200:], lengths[200:]), steps=150, learning_rate=0.05)
-    assert (probe(h[200:]) - lengths[200:]).std() < 0.5
 
 
 def test_early_stopping_keeps_the_best_weights():
@@ -190,77 +164,6 @@ def test_bypass_reads_only_its_window_and_grows_with_the_threshold():
     gates = [bypass(randn(4, 7).sigmoid(), MASK, t / 10) for t in range(11)]
     assert all((a <= b).all() for a, b in itertools.pairwise(gates))
     assert not gates[0].any() and gates[-1].all()
-
-
-def test_auroc_matches_a_loop_over_pairs():
-    doubt, wrong, groups = randn(40).round(), randn(40, seed=1) > 0, torch.arange(40) % 3
-    for given in (None, groups):
-        wins = [
-            (doubt[i] - doubt[j]).sign() / 2 + 0.5
-            for i, j in itertools.product(range(40), repeat=2)
-            if wrong[i] and not wrong[j] and (given is None or groups[i] == groups[j])
-        ]
-        assert auroc(doubt, wrong, given) == pytest.approx(float(sum(wins)) / len(wins))
-    assert math.isnan(auroc(doubt, wrong, wrong))
-
-
-def test_centring_and_counting_by_hand():
-    assert centred(torch.tensor([1.0, 10, 3]), torch.tensor([7, 2, 7])).tolist() == [-1, 0, 1]
-    tokens, targets = torch.tensor([5, 9, 9, 9, 5, 5]), torch.tensor([0, 2, 2, 1, -1, -1])
-    scores = frequency_table(tokens, targets, torch.tensor([5, 9, 7]), 4)
-    assert scores[:2].argsort(descending=True).tolist() == [[0, 2, 1, 3], [2, 1, 0, 3]]
-    assert scores[2].argmax() == 2
-
-
-def test_the_teacher_is_right_and_problems_differ():
-    problems = tasks.distinct(1500, 1000)
-    assert len({p.prompt for p in problems}) == 1500
-    for p in problems:
-        items = p.prompt[1 : 1 + p.size]
-        assert "_" not in items and len(tasks.encode(p.prompt)) == tasks.SLOTS + 3
-        if p.task == "parity":
-            counts = list(itertools.accumulate(int(int(digit) > 4) for digit in items))
-            assert p.steps[::2] == items and p.steps[1::2] == tuple(f"#{c}" for c in counts)
-            assert p.answer == ("even", "odd")[counts[-1] % 2]
-        elif p.task == "cycle":
-            edges, goal, walk = dict(items), p.prompt[-2][0], [p.prompt[-1]]
-            while len(walk) == 1 or walk[-1] not in (goal, walk[0]):
-                walk.append(edges[walk[-1]])
-            assert p.steps == tuple(walk) and p.answer == ("yes" if goal in walk else "no")
-        else:
-            assert p.steps == items and p.answer == items[-1]
-    assert len(set(questions(500, 1000))) == 500
-
-
-def test_traces_are_the_models_own(small):
-    problems = tasks.distinct(12, 1000)
-    traces, answers = reasoner.think(small, problems, 1000)
-    labels, direct = tasks.encode(tasks.ANSWERS), reasoner.answer_directly(small, problems)
-    for i, problem in enumerate(problems):
-        real, prompt = traces.mask[i], tasks.encode(problem.prompt)
-        read, written = traces.read[i, real].tolist(), traces.written[i, real].tolist()
-        assert [read[0], read[-1]] == tasks.encode(["THINK", "END"]) and read[1:] == written[:-1]
-        logits, states = small(torch.tensor([prompt + read]), hidden_states=True)
-        for k, h in enumerate(states):
-            assert_close(traces.states[k][i, real], h[0, len(prompt) :], atol=1e-4, rtol=0)
-        surprisal = F.cross_entropy(
-            logits[0, len(prompt) :], torch.tensor(written), reduction="none"
-        )
-        assert_close(traces.scores["surprisal"][i, real], surprisal, atol=1e-4, rtol=0)
-        assert answers[i] == logits[0, -1, labels].argmax() and written[-1] == labels[answers[i]]
-        at_once = small(torch.tensor([prompt + tasks.encode(["DIRECT"])])).output[0, -1, labels]
-        assert_close(direct[i], at_once, atol=1e-4, rtol=0)
-    blind = [p._replace(steps=("A",) * len(p.steps), answer="no") for p in problems]
-    assert torch.equal(reasoner.think(small, blind, 1000)[0].written, traces.written)
-    assert not torch.equal(reasoner.think(small, problems, 1001)[0].written, traces.written)
-
-
-def test_training_learns_and_cools_down_when_told(small):
-    traces, _ = reasoner.think(small, tasks.distinct(30, 1000), 1000)
-    assert traces.scores["entropy"][traces.mask].mean() < math.log(len(tasks.WORDS)) - 1
-    seen = []
-    reasoner.train(steps=500, cooling=2, watch=lambda step, _: not seen.append(step), **TINY)
-    assert seen == [50]
 
 
 def test_recording_matches_a_pass_over_each_trace_alone(hub_model):
@@ -324,17 +227,10 @@ def test_recording_refuses_bad_input(hub_model, prompts, length, layer, message)
         record(hub_model, prompts, length, [layer])
 
 
-def test_other_bad_input_is_named(small):
-    problem, h, y = tasks.distinct(1, 1000)[0], randn(5, 6), torch.arange(5) % 4
+def test_other_bad_input_is_named():
+    h, y = randn(5, 6), torch.arange(5) % 4
     plain, ahead = Probe(randn(6, 4), 2), Probe(randn(6, 4), 2, horizon=3)
     for message, call in {
-        "no problems": lambda: reasoner.think(small, [], 0),
-        "has 0 words": lambda: reasoner.think(small, [problem._replace(prompt=())], 0),
-        "has 26 words": lambda: reasoner.think(
-            small, [problem._replace(prompt=problem.prompt * 2)], 0
-        ),
-        "has a size in": lambda: tasks.draw("parity", 11, random.Random(0)),
-        "vocabulary": lambda: tasks.encode(["maybe"]),
         "not be empty": lambda: plain(h[:0]),
         r"states must have shape \[5, 6\]": lambda: plain(h[:, :5]),
         "NaN": lambda: plain(h * torch.nan),

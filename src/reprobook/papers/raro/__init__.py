@@ -6,9 +6,6 @@ The rules are plain functions on tensors, and fit around any policy and critic::
     r_policy, r_critic = payoffs(critic(first, second), slot)
 
 The submodule ``text`` has the same rules for strings, and ``trainer`` plays them in TRL.
-The others hold the chapter's experiment: ``tokens`` and ``countdown`` the task, ``roles`` the
-network's two grammars, ``pretraining`` and ``training`` its training, and ``tabular`` the game
-with tables in place of a network.
 """
 
 from .game import TIE, Replay, payoffs, shuffle_slots, tournament

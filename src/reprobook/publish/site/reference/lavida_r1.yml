@@ -26,13 +26,3 @@
         model, x, lambda y: (y == x[:, None]).float().mean(2), length=4, branches=4, restarts=(0, 1)
     )
     assert r1.unified_weights(rewards).shape == (3, 8)
-- title: The chapter's responses as text
-  names: [parse, spell]
-  arguments:
-    text: A response of the chapter's digit tasks.
-    tokens: Its six tokens.
-  example: |
-    from reprobook.papers.lavida_r1 import parse, spell
-
-    tokens = parse("_ _ _ _ = 12")
-    assert tokens.shape == (6,) and spell(tokens).endswith("12")
