@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from functools import partial
 
 import pytest
 import torch
@@ -11,7 +10,7 @@ from torch.testing import assert_close
 
 from reprobook.experiments.tele_lens import foresight, probing, reasoner, tasks
 from reprobook.experiments.tele_lens.questions import questions
-from reprobook.papers.tele_lens import Probe, Traces
+from reprobook.papers.tele_lens import Traces
 
 
 def draw(count, smallest=1):
@@ -27,11 +26,11 @@ def small():
 
 
 def taught(count):
-    """The teacher's own traces, whose one state shows the parity of the count two digits on."""
+    """The teacher's own traces, whose states show whether the next two digits are high."""
     problems = draw(count, 30)
     read = F.pad(problems.solution[:, :-1], (1, 0), value=tasks.THINK)
-    later = F.pad((read - tasks.COUNT) % 2, (-4, 4))
-    states = dict.fromkeys((0, 1, 2), F.one_hot(later, 16).float())
+    high = [F.pad(read, (-k, k)) >= tasks.DIGIT + 5 for k in (1, 3)]
+    states = dict.fromkeys((0, 1), torch.stack(high, 2).float())
     traces = Traces(read, problems.solution, problems.solution > 0, states, {})
     return probing.Worked(problems, traces, problems.answer, problems.answer)
 
@@ -74,13 +73,10 @@ def test_each_stream_has_its_own_problems(small):
     assert len(prompts.unique(dim=0)) == 16
 
 
-def test_the_specialist_finds_foresight_where_it_is_planted_and_not_beyond(small):
-    worked = taught(200)
-    for ahead, low, high in ((2, 99, 100), (3, 30, 70)):
-        probe = probing.specialist(small, [worked] * 2, ahead, partial(Probe, rank=4), 60)
-        where = worked.left == ahead
-        guesses = probe(probing.all_layers(worked.traces, where))[:, :2].argmax(1)
-        assert low <= probing.share(guesses == worked.answers[where.any(1)]) <= high
+def test_the_specialist_finds_foresight_where_it_is_planted_and_not_beyond():
+    worked = taught(400)
+    found = [probing.specialist(worked, worked, ahead) for ahead in range(4)]
+    assert found[:3] == [100] * 3 and 35 < found[3] < 65
 
 
 def test_readings_count_digits_from_the_end_and_tokens_from_the_start():
@@ -104,12 +100,18 @@ def test_auroc_matches_a_loop_over_pairs():
     assert probing.auroc(doubt, wrong, wrong) == 50
 
 
-def test_counting_learns_a_cycle_and_backs_off_from_what_is_new():
+def test_the_short_sighted_rival_continues_the_next_token_by_counts_and_by_copying():
     def text(tokens):
         return Traces(tokens[:, :-1], tokens[:, 1:], tokens[:, 1:] >= 0, {}, {})
 
+    def guess(traces):
+        p = F.one_hot(0 * traces.read, 5).float()
+        tokens = traces.written[..., None].expand_as(p)
+        return foresight.short_sighted_guesses(known, traces, p, tokens)
+
     known, other = text(torch.arange(60)[None] % 12), text(torch.arange(5, 30)[None] % 12)
-    guesses = foresight.counted_guesses(known, other)
-    assert guesses[0, 0, :, 0].tolist() == [6, 7, 8, 9, 10, 11, 0, 1]
-    assert foresight.top_five(guesses, other).tolist() == [[100] * 8]
-    assert not foresight.top_five(guesses + 20, other).any()
+    assert guess(other)[0, 0, :, 0].tolist() == [6, 7, 8, 9, 10, 11, 0, 1]
+    assert foresight.top_five(guess(other), other).tolist() == [[100] * 8]
+    unseen = guess(text(100 + torch.arange(30)[None] % 10))[0]
+    assert (unseen[:10, 1:] < 100).all()  # it never looks past the next token
+    assert unseen[12, 1:, 0].tolist() == [104, 105, 106, 107, 108, 109, 100]

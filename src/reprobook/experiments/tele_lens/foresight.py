@@ -1,4 +1,4 @@
-"""Guessing a pretrained model's later tokens: by a probe, by counting, and by its own head.
+"""Guessing a pretrained model's later tokens: by a probe, and by a rival with no foresight.
 
 Guesses are five tokens for each place and offset, [B, T, m, 5].
 """
@@ -9,22 +9,21 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from reprobook.data.language_models import load_language_model, load_tokenizer
 from reprobook.papers.tele_lens import Probe, Traces, fit, record
 
-HORIZON = 8
+HORIZON, TEMPERATURE = 8, 0.7
 CHAT = "<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n"
 
 
 def reply(name: str, asked: list[str], length: int, seed: int, device: str) -> Traces:
-    """Replies at temperature 0.7, with the states three quarters of the way up and at the top."""
+    """Replies with the states three quarters of the way up and at the top."""
     model: Any = load_language_model(name).to(device)
     tokenizer = load_tokenizer(name)
     prompts, depth = [tokenizer.encode(CHAT.format(q)) for q in asked], len(model.model.layers)
     layers, stop = [3 * depth // 4, depth], [tokenizer.eos_token_id]
-    traces = record(model, prompts, length, layers, stop=stop, temperature=0.7, seed=seed)
+    traces = record(model, prompts, length, layers, stop=stop, temperature=TEMPERATURE, seed=seed)
     return traces._replace(scores={})
 
 
@@ -57,33 +56,61 @@ def probe_guesses(
     return kinds[torch.stack(best, 2)]
 
 
-def head_guesses(L: Tensor, traces: Traces) -> Tensor:
-    """The model's own five likeliest next tokens, [B, T, 1, 5]."""
+def next_tokens(L: Tensor, traces: Traces) -> tuple[Tensor, Tensor]:
+    """The model's own five likeliest next tokens: probabilities [B, T, 5], and the tokens."""
     states = traces.states[max(traces.states)]
-    return torch.stack([(h @ L).topk(5).indices for h in states])[:, :, None]
+    p, tokens = zip(*((h @ L / TEMPERATURE).softmax(1).topk(5) for h in states), strict=True)
+    return torch.stack(p), torch.stack(tokens)
 
 
-def counted_guesses(training: Traces, traces: Traces) -> Tensor:
-    """What most often came that far after the last three tokens, or else two, one or none."""
+class _Counts:
+    """What came ``gap`` places after the last three tokens, or two, one or none, in training."""
 
-    def contexts(t: Traces) -> list[list[tuple[int, ...]]]:
-        last = F.pad(t.read, (2, 0), value=-1).unfold(1, 3, 1).flatten(0, 1).tolist()
-        return [[tuple(three[i:]) for i in range(4)] for three in last]
-
-    seen, asked, guesses = contexts(training), contexts(traces), []
-    for targets in training.future(HORIZON).flatten(0, 1).T.tolist():
+    def __init__(self, training: Traces, gap: int) -> None:
         counts: dict[tuple[int, ...], Counter[int]] = defaultdict(Counter)
-        for keys, target in zip(seen, targets, strict=True):
-            for key in keys if target >= 0 else ():
-                counts[key][target] += 1
-        top = {key: [token for token, _ in count.most_common(5)] for key, count in counts.items()}
-        found = [dict.fromkeys(x for key in keys for x in top.get(key, ())) for keys in asked]
-        guesses.append([[*tokens, *[-2] * 5][:5] for tokens in found])
-    return torch.tensor(guesses).transpose(0, 1).unflatten(0, traces.read.shape)
+        later = training.future(gap)[..., -1].tolist()
+        for text, targets in zip(training.read.tolist(), later, strict=True):
+            for end, target in enumerate(targets, 1):
+                for start in range(max(0, end - 3), end + 1) if target >= 0 else ():
+                    counts[tuple(text[start:end])][target] += 1
+        self.table = {key: (c.total(), len(c), c.most_common(8)) for key, c in counts.items()}
+
+    def vote(self, context: list[int], weight: float, votes: dict[int, float]) -> None:
+        """Share ``weight`` among the followers of ever shorter contexts (Witten and Bell)."""
+        for start in range(len(context) + 1):
+            if found := self.table.get(tuple(context[start:])):
+                total, kinds, common = found
+                for token, count in common:
+                    votes[token] += weight * count / (total + kinds)
+                weight *= kinds / (total + kinds)
+
+
+def short_sighted_guesses(training: Traces, traces: Traces, p: Tensor, tokens: Tensor) -> Tensor:
+    """Guesses from the model's ``next_tokens`` and the text alone, which need no foresight.
+
+    Each likely next token is continued by counts from ``training``. What followed the current
+    token earlier in the same reply gets votes too.
+    """
+    guesses, texts, chances = [tokens], traces.read.tolist(), p.tolist()
+    for gap in range(1, HORIZON):
+        counts, rows = _Counts(training, gap), []
+        for text, qs, ws in zip(texts, chances, tokens.tolist(), strict=True):
+            for t, token in enumerate(text):
+                votes: dict[int, float] = defaultdict(float)
+                for q, w in zip(qs[t], ws[t], strict=True):
+                    if q > 0.02:
+                        counts.vote([*text[max(0, t - 1) : t + 1], w], q, votes)
+                earlier = [s for s in range(1, t - gap) if text[s] == token]
+                weights = [4 if text[s - 1] == text[t - 1] else 1 for s in earlier]
+                for s, weight in zip(earlier, weights, strict=True):
+                    votes[text[s + gap + 1]] += weight / (sum(weights) + 8)
+                rows.append([*sorted(votes, key=votes.__getitem__, reverse=True), *[-2] * 5][:5])
+        guesses.append(torch.tensor(rows).view_as(tokens))
+    return torch.stack(guesses, 2)
 
 
 def top_five(guesses: Tensor, traces: Traces) -> Tensor:
     """The per cent [B, m] of right guesses, at the places that have all their later tokens."""
     future = traces.future(HORIZON)
-    hits, full = (guesses == future[:, :, : guesses.shape[2], None]).any(3), future[..., -1:] >= 0
+    hits, full = (guesses == future[..., None]).any(3), future[..., -1:] >= 0
     return 100 * (hits & full).sum(1) / full.sum(1).clamp_min(1)

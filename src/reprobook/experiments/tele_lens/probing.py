@@ -85,26 +85,20 @@ def all_layers(traces: Traces, where: Tensor) -> Tensor:
     return torch.cat([h[where] for layer, h in traces.states.items() if layer], 1)
 
 
-def specialist(
-    model: TokenTransformer,
-    sets: list[Worked],
-    ahead: int,
-    new_probe: Callable[[Tensor], Probe],
-    steps: int,
-) -> Probe:
-    """A probe of all layers for the parity of the count that comes ``ahead`` digits later.
+def specialist(training: Worked, held: Worked, ahead: int) -> float:
+    """How often a linear probe of all layers names parity's answer with ``ahead`` digits left.
 
-    It learns from every running count. Where that many digits are left, it names the answer.
+    It reads whether each coming digit is high, and we add those to the count in the text. It is
+    fitted near the end of the ``training`` traces.
     """
-    training, development = (
-        (
-            all_layers(w.traces, where := w.left >= ahead),
-            (F.pad(w.traces.read, (-2 * ahead, 2 * ahead))[where] - COUNT) % 2,
-        )
-        for w in sets
-    )
-    L = answer_head(model).repeat(len(model.body.blocks), 1)
-    return fit(new_probe(L), training, development, steps=steps, batch=512)
+    near, where = (ahead <= training.left) & (training.left <= ahead + 4), held.left == ahead
+    counts = [F.pad(training.traces.read, (-2 * k, 2 * k))[near] for k in range(ahead + 1)]
+    high = 2.0 * (torch.stack(counts, 1).diff(dim=1) == 1) - 1
+    X, asked = all_layers(training.traces, near).double(), all_layers(held.traces, where)
+    X, asked = ((x - X.mean(0)) / X.std(0) for x in (X, asked))
+    W = torch.linalg.solve(X.T @ X + torch.eye(X.shape[1]), X.T @ high.double())
+    total = held.traces.read[where] - COUNT + (asked @ W > 0).sum(1)
+    return share(total % 2 == held.answers[:, None].expand_as(where)[where])
 
 
 def auroc(doubt: Tensor, wrong: Tensor, groups: Tensor) -> float:
@@ -122,7 +116,8 @@ def auroc(doubt: Tensor, wrong: Tensor, groups: Tensor) -> float:
 
 
 def spots_errors(worked: Worked, score: str, k: int) -> float:
-    """The AUROC, within each task, of the mean of a trace's k largest token scores."""
+    """The AUROC, within each task and size, of the mean of a trace's k largest token scores."""
     mean = pivot_mean(worked.traces.scores[score], worked.traces.mask, k)
     doubt = -mean if score == "self-certainty" else mean
-    return auroc(doubt, worked.answers != worked.problems.answer, worked.problems.task)
+    task, size, *_, gold = worked.problems
+    return auroc(doubt, worked.answers != gold, 2 * size + task)
