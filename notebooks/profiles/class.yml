@@ -63,7 +63,7 @@ raro:
   held_out: 200
 lavida_r1:
   seeds: 3
-  base_steps: 1500
+  base_steps: 2500
   sft_steps: 600
   steps: 250
   ablations: false

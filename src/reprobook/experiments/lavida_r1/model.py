@@ -23,7 +23,13 @@ class DigitDenoiser(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.body = Transformer(width=width, layers=2, heads=4, mlp_width=2 * width)
-        self.eye = nn.Sequential(nn.Linear(PANEL**2, 256), nn.GELU(), nn.Linear(256, width))
+        self.eye = nn.Sequential(
+            nn.Linear(PANEL**2, 256),
+            nn.GELU(),
+            nn.Linear(256, 128),
+            nn.GELU(),
+            nn.Linear(128, width),
+        )
         self.instruction = nn.Embedding(len(INSTRUCTIONS), width)
         self.embedding = nn.Embedding(1 + len(WORDS), width)  # the mask comes first
         self.position = nn.Embedding(PROMPT + LENGTH, width)
