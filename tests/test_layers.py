@@ -46,8 +46,7 @@ def test_each_layer_imports_only_those_below_it(layer):
             if top == "reprobook" and rest and not rest[0].startswith("_"):
                 assert rest[0] in ALLOWED[layer] | {layer}, f"{module} imports {name}"
                 if rest[0] in ("papers", "experiments"):
-                    shared = SOURCE.joinpath(top, *rest[:2]).with_suffix(".py").is_file()
-                    assert shared or rest[1] == module.split(".")[2], f"{module} imports {name}"
+                    assert rest[1] == module.split(".")[2], f"{module} imports {name}"
 
 
 @pytest.mark.parametrize(("part", "above"), [("runner", ("course", "site")), ("course", ("site",))])

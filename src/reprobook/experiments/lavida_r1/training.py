@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from reprobook.blocks.descent import descend, trapezoid
-from reprobook.experiments.stepper import stepper
+from reprobook.blocks.stepper import stepper
 from reprobook.papers.lavida_r1 import Estimator, log_likelihood
 
 from .language import LENGTH

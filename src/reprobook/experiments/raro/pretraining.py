@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from reprobook.blocks.descent import trapezoid
+from reprobook.blocks.stepper import stepper
 from reprobook.blocks.transformer import TokenTransformer
-from reprobook.experiments.stepper import stepper
 
 from .countdown import all_answers, working
 from .roles import prompt

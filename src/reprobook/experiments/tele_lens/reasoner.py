@@ -8,8 +8,8 @@ from torch.nn import functional as F
 
 from reprobook.blocks.descent import trapezoid
 from reprobook.blocks.sampling import sample
+from reprobook.blocks.stepper import stepper
 from reprobook.blocks.transformer import TokenTransformer
-from reprobook.experiments.stepper import stepper
 from reprobook.papers.tele_lens import Traces, token_scores
 
 from .tasks import ANSWER, ANSWERS, DIRECT, SLOTS, THINK, WORDS, Problems, draw
