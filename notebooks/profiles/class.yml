@@ -48,6 +48,7 @@ aligng:
   generated_steps: 300
 tele_lens:
   seeds: 3
+  apprentices: 3
   steps: 800
   problems: 800
   probe_steps: 800

@@ -74,6 +74,7 @@ aligng:
   held_out: 40
 tele_lens:
   seeds: 1
+  apprentices: 1
   width: 16
   layers: 2
   steps: 4

@@ -16,7 +16,7 @@ def test_swapped_arms_flip_the_gain_of_pivots_and_identical_ones_give_zero():
         (f"arm == 'pivots of {name}'", f"arm == '{name}' and step == 100")
         for name in ("surprisal", "entropy")
     ]
-    check_comparison("tele_lens", "pivots", "Reasoners", ["auroc"], pairs)
+    check_comparison("tele_lens", "pivots", "Apprentices", ["auroc"], pairs)
 
 
 def test_one_far_sighted_layer_refutes_the_horizon():
