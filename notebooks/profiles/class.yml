@@ -72,7 +72,8 @@ lavida_r1:
   gradients: 4
 bao:
   seeds: 3
-  held_out: 1000
+  updates: 400
+  held_out: 2000
 wicat:
   seeds: 1
 bfcl_audio:

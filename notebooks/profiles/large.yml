@@ -99,15 +99,12 @@ lavida_r1:
 bao:
   device: cuda
   seeds: 20
-  width: 256
-  demonstrations: 20000
-  warm_steps: 500
+  hotels: 256
+  turns: 18
+  width: 384
+  warm_steps: 10000
   warm_rate: 0.005
-  updates: 1000
-  tasks: 128
-  rate: 0.001
-  costs: [0.01, 0.02, 0.05, 0.1, 0.2, 0.3]
-  held_out: 10000
+  updates: 5000
 wicat:
   device: cuda
   seeds: 10

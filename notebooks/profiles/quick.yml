@@ -102,15 +102,11 @@ lavida_r1:
   gradients: 1
 bao:
   seeds: 1
-  formulas: 16
-  width: 16
-  demonstrations: 32
-  warm_steps: 2
-  updates: 1
-  tasks: 2
+  width: 8
+  warm_steps: 4
+  updates: 8
   costs: [0.1]
   held_out: 16
-  lambdas: [0.0, 0.005]
 wicat:
   seeds: 1
   trials: 8

@@ -9,7 +9,6 @@ from reprobook.papers.bao import (
     charged_rewards,
     from_turns,
     involvement,
-    pareto_front,
     pass_at_u,
     penalties,
     reward_to_go,
@@ -17,10 +16,6 @@ from reprobook.papers.bao import (
     standard_scores,
     turn_advantages,
 )
-from reprobook.papers.bao.gym import Gym
-from reprobook.papers.bao.policy import Policy
-from reprobook.papers.bao.teachers import guesser, teacher
-from reprobook.papers.bao.training import imitate, reinforce
 
 GROUP = ("ppppA", "paaaaA", "pp" + "a" * 13, "pppaa!", "p" * 15, "p!")
 
@@ -43,16 +38,6 @@ def scripted(*scripts):
 
 def close(found, expected, atol=1e-9):
     assert_close(found, torch.as_tensor(expected, dtype=found.dtype), atol=atol, rtol=0)
-
-
-@pytest.fixture(scope="module")
-def gym():
-    return Gym(formulas=24, probes=8, turns=8, budget=14)
-
-
-def run(gym, actor, count=64, **options):
-    tasks = gym.tasks(count, "train", seeded())
-    return tasks, gym.play(actor, tasks, seeded(1), **options)
 
 
 @pytest.mark.reference
@@ -163,121 +148,6 @@ def test_pass_at_u_and_involvement_count_answers():
     assert involvement(episodes) == pytest.approx((3, (1 / 3 + 3 / 4 + 2) / 4))
 
 
-def test_the_front_keeps_ties_and_drops_the_dominated():
-    cost, success = torch.tensor([[1.0, 1, 2, 2, 3, 4], [0.5, 0.5, 0.4, 0.8, 0.8, 0.9]])
-    assert pareto_front(cost, success).tolist() == [True, True, False, True, False, True]
-
-
-def test_formulas_have_their_values_and_splits_are_disjoint(gym):
-    assert len(gym.replies.unique(dim=0)) == gym.F
-    sympy = pytest.importorskip("sympy")
-    for name, values in zip(gym.names[:6], gym.values, strict=False):
-        formula = sympy.sympify(name.replace("×", "*").replace("−", "-"))
-        assert formula.subs(zip("abcd", gym.inputs[99].tolist(), strict=True)) == int(values[99])
-    rows = [
-        set(gym.tasks(5000, s, seeded())[:, 1].tolist()) for s in ("train", "validation", "test")
-    ]
-    assert len(set(range(gym.P)).union(*rows)) == gym.P + sum(map(len, rows))
-
-
-def test_play_matches_a_plain_loop(gym):
-    tasks, play = run(gym, Policy(gym, 8).actor(), 200)
-    episodes, F, endings = play.episodes, gym.F, set()
-    for b, (hidden, row) in enumerate(tasks.tolist()):
-        event, turn, won, fitting, probes = gym.start, 0, False, set(range(F)), 0
-        counts, answers = [0] * gym.turns, [False] * gym.turns
-        tokens = play.tokens[b, play.mask[b]].tolist()
-        for i, token in enumerate(tokens):
-            assert not won and turn < gym.turns
-            assert play.events[b, i] == event and play.turn[b, i] == turn
-            assert play.left[b, i].tolist() == [gym.turns - turn, gym.budget - i]
-            counts[turn] += 1
-            event = token
-            if token >= 2 * F:
-                replies = gym.values[:, token - 2 * F] % gym.M
-                event = 2 * F + (token - 2 * F) * gym.M + int(replies[hidden])
-                if (probes := probes + 1) <= 2 and i < gym.budget - 1:
-                    fitting &= {f for f in range(F) if replies[f] == replies[hidden]}
-            elif token >= F:
-                answers[turn] = True
-                won = bool(gym.values[token - F, row] == gym.values[hidden, row])
-            turn += token >= F
-        exhausted = not won and turn < gym.turns
-        assert not exhausted or len(tokens) == gym.budget
-        assert episodes.tokens[b].tolist() == counts and episodes.answer[b].tolist() == answers
-        assert episodes.reward[b].tolist() == [won and t == turn - 1 for t in range(gym.turns)]
-        assert episodes.exhausted[b] == exhausted
-        if b < 10:
-            assert gym.bits(play, 2)[b] == pytest.approx(math.log2(F / len(fitting)), abs=1e-5)
-            assert gym.transcript(play, b)[-1].endswith("right") == won
-        endings.add((won, exhausted))
-    assert len(endings) == 3 and episodes.repeated.any()
-    curve = pass_at_u(episodes, gym.turns)
-    assert (curve.diff() >= 0).all() and curve[-1] == episodes.solved.float().mean()
-
-
-@pytest.mark.parametrize("style", ["plain", "ordered", "enhanced"])
-def test_teachers_follow_the_evidence(gym, style):
-    _, play = run(gym, teacher(gym, style))
-    possible = gym.allows[play.events].cumprod(1).bool()
-    kinds = gym.kind(play.tokens)
-    assert possible.gather(2, play.tokens[..., None] % gym.F)[play.mask & (kinds < 2)].all()
-    assert (kinds[play.mask] == 0).any() == (style == "enhanced")
-    for b in range(16):
-        probes = play.tokens[b, play.mask[b] & (kinds[b] == 2)] - 2 * gym.F
-        assert len(probes.unique()) == len(probes)
-        assert style != "ordered" or probes.tolist() == list(range(len(probes)))
-    misled = run(gym, teacher(gym, style), lie=True)[1]
-    assert pass_at_u(play.episodes)[-1] > 0.7 > pass_at_u(misled.episodes)[-1]
-
-
-def test_the_enhanced_teacher_picks_the_best_probe_and_minds_the_budget(gym):
-    def third_token(turns, tokens):
-        act = teacher(gym, "enhanced")
-        for i, event in enumerate([gym.start, 0, 1]):
-            chances = act(torch.tensor([event]), torch.tensor([[turns, tokens - i]]))[0]
-        return chances
-
-    entropy = [torch.special.entr(r.bincount() / gym.F).sum() for r in gym.replies.T]
-    assert entropy[third_token(8, 9)[2 * gym.F :].argmax()] == pytest.approx(max(entropy))
-    for left, answering in {(8, 9): 1 / gym.F, (8, 8): 1, (2, 14): 1}.items():
-        assert third_token(*left)[gym.F : 2 * gym.F].sum() == pytest.approx(answering)
-
-
-def test_the_guesser_only_answers_and_never_repeats_itself(gym):
-    _, play = run(gym, guesser(gym))
-    assert involvement(play.episodes)[1] == 1
-    assert all(len(t[m].unique()) == m.sum() for t, m in zip(play.tokens, play.mask, strict=True))
-
-
-def test_scoring_matches_the_probabilities_that_were_sampled_from(gym):
-    policy, seen = Policy(gym, 8), []
-    act = policy.actor()
-    _, play = run(gym, lambda *state: seen.append(act(*state)) or seen[-1])
-    chances = torch.stack(seen, 1)
-    assert_close(chances.sum(2), torch.ones(play.mask.shape))
-    assert_close(
-        policy.log_p(play), chances.gather(2, play.tokens[..., None])[play.mask][:, 0].log()
-    )
-
-
-def test_imitation_lowers_the_loss(gym):
-    _, shown = run(gym, teacher(gym, "ordered"))
-    losses = imitate(Policy(gym, 16), shown, steps=20, rate=0.03, batch=16)
-    assert losses[-1] < 0.7 * losses[0]
-
-
-def test_rl_follows_the_sign_of_the_credit(gym):
-    def answers(sign):
-        def credit(episodes):
-            return sign * (episodes.answer.float() - 0.5)
-
-        *_, last = reinforce(Policy(gym, 8), gym, credit, updates=10, rate=0.05, tasks=4)
-        return involvement(last)[1]
-
-    assert answers(1) > 0.8 and answers(-1) < 0.2
-
-
 TURN = {"answer": True, "reward": 0, "tokens": 1}
 
 
@@ -301,7 +171,7 @@ def test_bad_logs_are_refused(logs, message):
         from_turns(logs)
 
 
-def test_bad_arguments_are_refused(gym):
+def test_bad_arguments_are_refused():
     e = scripted("pa", "A")
     for message, call in {
         "form must be": lambda: penalties(e, form="code"),
@@ -314,13 +184,6 @@ def test_bad_arguments_are_refused(gym):
         "first turn to its last": lambda: replace(e, tokens=e.tokens.flip(1)),
         "is padding": lambda: replace(e, answer=torch.ones_like(e.answer)),
         "not be negative": lambda: replace(e, reward=-e.reward),
-        "cannot part": lambda: Gym(formulas=4, probes=1),
-        "split must be": lambda: gym.tasks(1, "dev", seeded()),
-        "hidden formulas": lambda: gym.play(guesser(gym), torch.tensor([[99, 0]]), seeded()),
-        "style must be": lambda: teacher(gym, "kind"),
-        "credit's result": lambda: next(
-            reinforce(Policy(gym, 8), gym, lambda e: e.reward[0], updates=1, rate=0.1, tasks=1)
-        ),
     }.items():
         with pytest.raises(ValueError, match=message):
             call()

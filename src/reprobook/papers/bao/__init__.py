@@ -5,14 +5,11 @@ The rules are plain functions on a record of turns, and fit any multi-turn agent
     episodes = from_turns(logs)
     rewards = shaped_rewards(episodes)
     advantages = turn_advantages(rewards, episodes.tokens, group=8)
-
-The submodules hold the chapter's experiment: ``gym`` the task, ``teachers`` the scripted
-demonstrators, ``policy`` the network and ``training`` its two stages.
 """
 
 from .credit import reward_to_go, standard_scores, turn_advantages
 from .episodes import Episodes, from_turns
-from .metrics import involvement, pareto_front, pass_at_u
+from .metrics import involvement, pass_at_u
 from .shaping import charged_rewards, penalties, shaped_rewards
 
 __all__ = [
@@ -20,7 +17,6 @@ __all__ = [
     "charged_rewards",
     "from_turns",
     "involvement",
-    "pareto_front",
     "pass_at_u",
     "penalties",
     "reward_to_go",

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from reprobook.blocks.checks import check_counts, check_fits, check_floats
+from reprobook.blocks.checks import check_counts, check_fits
 
 from .episodes import Episodes
 
@@ -27,12 +27,3 @@ def involvement(episodes: Episodes) -> tuple[float, float]:
     """The mean number of answers U, and the mean share UR of an episode's turns that answer."""
     U = episodes.answer.sum(1).to(episodes.reward)
     return U.mean().item(), (U / episodes.turns).mean().item()
-
-
-def pareto_front(cost: Tensor, success: Tensor) -> Tensor:
-    """True [N] for an agent unless another is no worse on both measures, and better on one."""
-    check_floats("cost", cost, "N")
-    check_floats("success", success, len(cost))
-    no_worse = (cost <= cost[:, None]) & (success >= success[:, None])
-    better = (cost < cost[:, None]) | (success > success[:, None])
-    return ~(no_worse & better).any(1)
