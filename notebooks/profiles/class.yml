@@ -81,9 +81,9 @@ bfcl_audio:
   varied: 4
   wide: 1
 truce:
-  seeds: 4
-  shares: [0.5]
-  verbal_items: 0
+  seeds: 10
+  tuning_seeds: 5
+  chat_model: smollm2-360m
 pia:
   seeds: 1
 orbit:

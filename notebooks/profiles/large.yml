@@ -124,12 +124,11 @@ bfcl_audio:
   caller: smollm2-360m
 truce:
   device: cuda
-  seeds: 100
-  rounds: 30
-  batch: 128
-  audited: 200
-  slider_seeds: 30
-  verbal_items: 200
+  seeds: 200
+  tuning_seeds: 40
+  lengths: [3, 6, 12, 24, 48]
+  rounds: 40
+  reply_tokens: 256
 pia:
   device: cuda
   seeds: 20

@@ -127,14 +127,16 @@ bfcl_audio:
   levels: [5.0]
 truce:
   seeds: 2
-  split: validation
-  requests: 80
+  tuning_seeds: 1
+  lengths: [2, 3]
+  other_alarms: [0.1]
   rounds: 2
   batch: 16
-  inertias: [0.2, 0.8]
-  audited: 4
-  shares: [0.5]
-  verbal_items: 0
+  weights: [0.1]
+  inertias: [1.0]
+  hindsights: [0.8]
+  chat_model: smollm2-135m
+  reply_tokens: 4
 pia:
   seeds: 1
   top: 1

@@ -1,11 +1,12 @@
 """The local back end on tiny models: chat templates, thoughts and batches."""
 
 import random
+from unittest.mock import patch
 
 import pytest
 import torch
 
-from reprobook.blocks.chat import Call, ChatError, LocalChat, ask_all, greedy, local
+from reprobook.blocks.chat import Call, ChatError, LocalChat, ask_all, greedy, local, widening
 from reprobook.blocks.chat.templates import chat_prompt
 
 BRIEF = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
@@ -116,3 +117,17 @@ def test_many_dialogues_get_the_replies_that_each_gets_alone(tokenizer, monkeypa
     assert ask_all(chat, []) == []
     (forced,) = ask_all(chat, dialogues[:1], max_tokens=3, opening=replies[0].text[:2])
     assert (forced.text, forced.tokens) == (replies[0].text, replies[0].tokens)
+
+
+def test_bfloat16_weights_give_the_float32_logits_without_being_converted():
+    model = tiny("llama", tie_word_embeddings=True)
+    for weight in model.parameters():
+        weight.data = weight.data.bfloat16().float()
+    ids = torch.arange(9)[None]
+    expected = model(ids).logits
+    for weight in model.parameters():
+        weight.data = weight.data.bfloat16()
+    with patch.object(widening, "ROWS", 5):
+        widening.compute_in_float32(model.model)
+        torch.testing.assert_close(model(ids).logits, expected, atol=1e-4, rtol=1e-4)
+    assert model.model.layers[0].mlp.up_proj.weight.dtype == torch.bfloat16

@@ -24,6 +24,7 @@ from .replies import (
     text_reply,
 )
 from .templates import chat_prompt
+from .widening import compute_in_float32
 
 __all__: list[str] = []
 
@@ -31,6 +32,10 @@ __all__: list[str] = []
 @lru_cache(maxsize=2)  # such as a team's model and its critic
 def _load(name: str, device: str, bits: str) -> tuple[Any, Any]:
     dtype = torch.bfloat16 if bits == "bf16" else torch.float32
+    if (name, device, bits) == ("smollm2-1.7b", "cpu", "fp32"):  # converting it would take 10 GB
+        large = load_language_model(name, dtype=torch.bfloat16)
+        compute_in_float32(large.get_submodule("model"))  # its head shares the embedding's weights
+        return large, load_tokenizer(name)
     if name in LANGUAGE_MODELS:
         return load_language_model(name, dtype=dtype).to(device), load_tokenizer(name)
     import transformers

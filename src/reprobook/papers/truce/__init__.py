@@ -6,28 +6,24 @@ released loop, for your own language-model agents::
     *_, last = improve_prompts(prompts, run, train, validation, chat)
     prompts = last.best
 
-The rest is an analogue that is cheap enough to test, on agents that match phrases. One round is::
+The rest needs no language model. It improves a help desk of agents that match phrases, with a
+numeric critic and editor. ``optimise`` repeats this round::
 
     episodes = play(team, tasks, embed, seed)
     reviews = critic(episodes, earlier_episodes)
-    team = update(team, reviews, editor, embed)
-
-``optimise`` repeats it. The critic and editor are numeric (``ValueCritic``, ``PhraseEditor``) or
-ask a language model (``VerbalCritic``, ``VerbalEditor``). The chapter's requests and desks are in
-the submodule ``requests``.
+    team = aggregate(team, reviews, editor(team, reviews), embed)
 """
 
-from .aggregation import aggregate, rewrite, votes
-from .credit import Review, ValueCritic, outcome_only, segment, segment_credit, shuffled
+from .aggregation import aggregate
+from .credit import Review, ValueCritic, segment, segment_credit
 from .editing import PhraseEditor, phrases
-from .episodes import Episode, Step, Task, play, replay_effects
+from .episodes import Episode, Step, Task, play
 from .lexicon import Lexicon
 from .reflection import Credit, Suggestion
 from .rollouts import Rollout, Turn, relay
 from .rounds import optimise
 from .search import Attempt, improve_prompts
 from .team import Agent, Edit, Rule, apply_edit, help_desk, prompt, prompt_diff
-from .verbal import VerbalCritic, VerbalEditor
 
 __all__ = [
     "Agent",
@@ -45,23 +41,16 @@ __all__ = [
     "Task",
     "Turn",
     "ValueCritic",
-    "VerbalCritic",
-    "VerbalEditor",
     "aggregate",
     "apply_edit",
     "help_desk",
     "improve_prompts",
     "optimise",
-    "outcome_only",
     "phrases",
     "play",
     "prompt",
     "prompt_diff",
     "relay",
-    "replay_effects",
-    "rewrite",
     "segment",
     "segment_credit",
-    "shuffled",
-    "votes",
 ]

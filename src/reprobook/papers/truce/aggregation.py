@@ -1,4 +1,4 @@
-"""From many tasks' proposals to the next prompts: by single edits, or by rewriting."""
+"""From many tasks' proposals to the next prompts, one edit at a time."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -39,7 +39,6 @@ def _turns(team: Team, name: str, reviews: Sequence[Review], inertia: float) -> 
         {
             (review.episode.request, t, step.answer or "", step.message, credit)
             for review in reviews
-            if review.problem is None
             for t, (step, credit) in enumerate(
                 zip(review.episode.steps, review.credits, strict=True)
             )
@@ -68,36 +67,9 @@ def _votes(agent: Agent, turns: _Turns, edits: Sequence[Edit], embed: Lexicon) -
     return turns.stakes @ (after - before)
 
 
-def votes(
-    team: Team, reviews: Sequence[Review], edits: Sequence[Edit], embed: Lexicon, inertia: float = 0
-) -> np.ndarray:
-    """Each distinct request's vote on each edit, [requests in sorted order, edits].
-
-    A vote sums, over the edited agent's turns, the credit plus ``inertia``, times the edit's
-    change to the probability of what the agent said. No new episode is played.
-    """
-    result = np.zeros((len({review.episode.request for review in reviews}), len(edits)))
-    for edit in edits:
-        if fault := edit_fault(team, edit):
-            raise ValueError(f"cannot vote on {edit}: {fault}")
-    for name in {edit.agent for edit in edits}:
-        own = [e for e, edit in enumerate(edits) if edit.agent == name]
-        turns = _turns(team, name, reviews, inertia)
-        result[:, own] = _votes(team[name], turns, [edits[e] for e in own], embed)
-    return result
-
-
 def _proposed(name: str, proposals: Sequence[Edit]) -> list[Edit]:
     own = {edit for edit in proposals if edit.agent == name}
     return sorted(own, key=lambda edit: (edit.old or NO_RULE) + (edit.new or NO_RULE))
-
-
-def _applicable(team: Team, edits: Sequence[Edit]) -> list[Edit]:
-    return [edit for edit in edits if not edit_fault(team, edit)]
-
-
-def _totals(v: np.ndarray, support: int) -> np.ndarray:
-    return np.where((v > NOTICEABLE).sum(0) >= support, v.sum(0), 0)
 
 
 def aggregate(
@@ -109,59 +81,23 @@ def aggregate(
     inertia: float = 0.1,
     edits: int = 2,
     support: int = 2,
-    pooled: bool = True,
 ) -> Team:
     """Apply up to ``edits`` proposals to each agent, one at a time, counting the votes afresh.
 
     The winner has the largest positive sum of votes, and the ``support`` of that many requests.
-    With ``pooled=False`` it is the edit with the largest single vote, whatever the others say.
+    A request's vote sums, over the agent's turns, the credit plus ``inertia``, times the edit's
+    change to the probability of what the agent said. No new episode is played.
     """
     check_counts(edits=edits, support=support)
     for name in list(team):
         turns = _turns(team, name, reviews, inertia)
         own = _proposed(name, proposals)
         for _ in range(edits):
-            if not (candidates := _applicable(team, own)):
+            if not (candidates := [edit for edit in own if not edit_fault(team, edit)]):
                 break
             v = _votes(team[name], turns, candidates, embed)
-            scores = _totals(v, support) if pooled else v.max(0, initial=0)
+            scores = np.where((v > NOTICEABLE).sum(0) >= support, v.sum(0), 0)
             if scores.max() <= 0:
                 break
             team = apply_edit(team, candidates[scores.argmax()])
     return team
-
-
-def rewrite(
-    team: Team,
-    reviews: Sequence[Review],
-    proposals: Sequence[Edit],
-    embed: Lexicon,
-    *,
-    inertia: float = 0.1,
-    edits: int = 2,
-    support: int = 2,
-) -> Team:
-    """Write each agent's list afresh, from its old rules and the proposals that could win a vote.
-
-    Rules are picked greedily for the sum of votes on the whole list, which may grow by ``edits``.
-    An agent with no such proposal is left alone.
-    """
-    check_counts(edits=edits, support=support)
-    written = dict(team)
-    for name, agent in team.items():
-        if not (candidates := _applicable(team, _proposed(name, proposals))):
-            continue
-        turns = _turns(team, name, reviews, inertia)
-        totals = _totals(_votes(agent, turns, candidates, embed), support)
-        if not (passed := [e for e, total in zip(candidates, totals, strict=True) if total > 0]):
-            continue
-        pool = list(dict.fromkeys([*agent.rules, *(edit.new for edit in passed if edit.new)]))
-        w, agreeing = turns.weights(pool, embed)  # [N, pool]
-        stakes, chosen = turns.stakes.sum(0), list[int]()
-        for _ in range(min(len(agent.rules) + edits, len(pool))):
-            above, below = (x[:, chosen].sum(1, keepdims=True) + x for x in (agreeing, w))
-            scores = stakes @ (above / below)
-            scores[chosen] = -np.inf
-            chosen.append(int(scores.argmax()))
-        written[name] = agent._replace(rules=tuple(pool[i] for i in chosen))
-    return written

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reprobook.blocks.checks import check_choice, check_numbers, check_positive
+from reprobook.blocks.checks import check_choice, check_positive
 
 from .episodes import Episode, Step
 from .lexicon import Lexicon
@@ -22,12 +22,10 @@ CUTS: dict[str, Callable[[Step, Step], bool]] = {
 
 
 class Review(NamedTuple):
-    """An episode with a credit for each turn, and a verbal critic's reason or what went wrong."""
+    """An episode with a credit for each turn."""
 
     episode: Episode
     credits: tuple[float, ...]
-    reason: str = ""
-    problem: str | None = None
 
 
 # From this round's episodes and all earlier ones, a review of each of this round's.
@@ -95,25 +93,3 @@ class ValueCritic:
             Review(episode, segment_credit(values, segment(episode.steps, self.cut)))
             for episode, values in zip(batch, self.values(batch, past), strict=True)
         ]
-
-
-def outcome_only(batch: Sequence[Episode], past: Sequence[Episode] = ()) -> list[Review]:
-    """A critic that gives every turn its episode's outcome, minus the batch's mean outcome."""
-    mean = float(np.mean([episode.success for episode in batch]))
-    return [Review(e, (e.success - mean,) * len(e.steps)) for e in batch]
-
-
-def shuffled(critic: Critic, share: float, seed: int) -> Critic:
-    """``critic``, with the credits permuted among the turns in this share of the episodes."""
-    check_numbers(0, 1, share=share)
-
-    def review(batch: Sequence[Episode], past: Sequence[Episode] = ()) -> list[Review]:
-        rng = np.random.default_rng([seed, len(past)])
-        return [
-            r._replace(credits=tuple(rng.permutation(r.credits).tolist()))
-            if rng.random() < share
-            else r
-            for r in critic(batch, past)
-        ]
-
-    return review

@@ -1,4 +1,4 @@
-"""Running a team on tasks, and replaying an episode with one decision changed."""
+"""Running a team on tasks."""
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
@@ -48,9 +48,10 @@ def _choices(team: Team, requests: Sequence[str], embed: Lexicon) -> list[Choice
     return [{name: (rules[name], sums[name][i]) for name in team} for i in range(len(requests))]
 
 
-def _finish(task: Task, choices: Choices, luck: Sequence[float], steps: list[Step]) -> Episode:
-    """Go on from ``steps``, with one number in [0, 1) for each turn that is allowed."""
-    for u in luck[len(steps) :]:
+def _episode(task: Task, choices: Choices, luck: Sequence[float]) -> Episode:
+    """``luck`` has one number in [0, 1) for each turn that is allowed."""
+    steps: list[Step] = []
+    for u in luck:
         said = steps[-1].message if steps else "return"
         if said == "accept":
             break
@@ -78,39 +79,4 @@ def play(
     requests = list(dict.fromkeys(task.request for task in tasks))
     choices = dict(zip(requests, _choices(team, requests, embed), strict=True))
     luck = np.random.default_rng(seed).random((len(tasks), turns)).tolist()
-    return [_finish(t, choices[t.request], u, []) for t, u in zip(tasks, luck, strict=True)]
-
-
-def replay_effects(
-    team: Team,
-    task: Task,
-    episode: Episode,
-    embed: Lexicon,
-    seed: int,
-    turns: int = 8,
-    replays: int = 64,
-) -> np.ndarray:
-    """Each turn's effect [steps]: the chance of success with it, minus that with another message.
-
-    Earlier turns are kept and later ones played afresh, on the same random numbers for both.
-    The other message comes from the agent's remaining rules. If it has none, the effect is 0.
-    """
-    check_counts(len(episode.steps), turns=turns)
-    check_counts(replays=replays)
-    if task.request != episode.request:
-        raise ValueError("the episode is not of this task")
-    (choices,) = _choices(team, [task.request], embed)
-    rng, effects = np.random.default_rng(seed), np.zeros(len(episode.steps))
-    for t, step in enumerate(episode.steps):
-        rules = [
-            r for r in team[step.agent].rules if message(r.action, step.answer) != step.message
-        ]
-        if not rules:
-            continue
-        sums = rule_weights([task.request], rules, embed)[0].cumsum().tolist()
-        for luck in rng.random((replays, turns)).tolist():
-            rule = rules[bisect_left(sums, luck[t] * sums[-1])]
-            other = step._replace(rule=rule, message=message(rule.action, step.answer))
-            effects[t] += _finish(task, choices, luck, [*episode.steps[:t], step]).success
-            effects[t] -= _finish(task, choices, luck, [*episode.steps[:t], other]).success
-    return effects / replays
+    return [_episode(t, choices[t.request], u) for t, u in zip(tasks, luck, strict=True)]

@@ -14,7 +14,7 @@ __all__: list[str] = []
 class Lexicon:
     """Remembers what ``encoder`` returns. Calling it on N texts gives unit vectors [N, D]."""
 
-    def __init__(self, encoder: Callable[[Sequence[str]], Tensor] | None) -> None:
+    def __init__(self, encoder: Callable[[Sequence[str]], Tensor]) -> None:
         self._encoder = encoder
         self._rows: dict[str, int] = {}
         self._vectors = np.empty((0, 0), dtype=np.float32)
@@ -23,17 +23,9 @@ class Lexicon:
         if isinstance(texts, str):
             raise TypeError("texts must be a list of strings, not one string")
         if new := list(dict.fromkeys(text for text in texts if text not in self._rows)):
-            if self._encoder is None:
-                raise ValueError(f"this lexicon has no encoder, and has not seen {new[0]!r}")
             encoded = self._encoder(new)
             check_floats("the encoder's output", encoded, len(new), "D")
             vectors = F.normalize(encoded.detach().float()).cpu().numpy()
             self._vectors = np.concatenate([self._vectors, vectors]) if self._rows else vectors
             self._rows |= {text: row for row, text in enumerate(new, len(self._rows))}
         return self._vectors[[self._rows[text] for text in texts]]
-
-    def frozen(self) -> "Lexicon":
-        """A copy without the encoder, which is cheap to send to a worker."""
-        copy = Lexicon(None)
-        copy._rows, copy._vectors = dict(self._rows), self._vectors
-        return copy
