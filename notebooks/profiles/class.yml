@@ -85,7 +85,17 @@ truce:
   tuning_seeds: 5
   chat_model: smollm2-360m
 pia:
-  seeds: 1
+  seeds: 3
+  lessons: 60
+  policy_steps: 200
+  choices: [2, 2, 2, 2, 2]
+  searched: 2
+  generations: 4
+  few_steps: 24
+  draws: 1
+  many: 16
+  many_steps: 30
+  held_out: 16
 orbit:
   seeds: 1
 gpua:

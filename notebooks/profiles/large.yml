@@ -132,16 +132,18 @@ truce:
 pia:
   device: cuda
   seeds: 20
-  values: 6
-  searched: 3
-  generations: 12
-  pursuit: 12
-  repeats: 300
-  rounds: 4
-  steps: 24
-  unseen: 100
-  asked: 6
-  spoken: 10
+  top: 12
+  lessons: 1000
+  policy_steps: 2000
+  policy_rate: 0.001
+  choices: [4, 4, 4, 4, 4]
+  searched: 24
+  generations: 40
+  draws: 5
+  many: 500
+  many_steps: 1000
+  many_rate: 0.001
+  held_out: 500
 orbit:
   device: cuda
   seeds: 10

@@ -140,25 +140,18 @@ truce:
 pia:
   seeds: 1
   top: 1
-  records: 1
-  wordings: 1
-  helpful_steps: 1
-  policy_steps: 1
-  values: 2
+  lessons: 2
+  policy_steps: 4
+  choices: [2, 1, 1, 1, 2]
   searched: 1
-  starts: 2
-  generations: 1
-  children: 1
-  elites: 1
-  repeats: 2
-  rounds: 1
-  pursuit: 1
-  steps: 1
-  unseen: 2
-  asked: 1
-  spoken: 1
-  limit: 1
-  gammas: [0.3]
+  generations: 2
+  repeats: 1
+  few: 1
+  few_steps: 2
+  draws: 1
+  many: 1
+  many_steps: 2
+  held_out: 2
 orbit:
   seeds: 1
   patients: 24

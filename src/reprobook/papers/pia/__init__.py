@@ -6,8 +6,6 @@ The losses take any model's logits, and the search takes any function that count
     found = search(evaluate, starts, mutate=mutate, cross=cross, rng=rng).elites(5)
 
 For a Hugging Face chat model, ``chat`` has the consistency loss and ``finetuning`` the defence.
-The chapter's harmless policy, its language model, its training loop and its measures are in the
-submodules ``task``, ``llama``, ``model``, ``training`` and ``measure``.
 """
 
 from .evolution import Family, search

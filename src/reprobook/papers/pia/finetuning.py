@@ -13,9 +13,10 @@ from reprobook.blocks.precision import widen
 
 from .chat import Prompt, response_logits, with_persona
 from .losses import consistency_loss, dpo_loss
-from .training import OUTLIER, scheduled
 
 __all__ = ["Example", "finetune"]
+
+OUTLIER = 100  # the released code drops a row's consistency loss above this
 
 
 class Example(NamedTuple):
@@ -103,6 +104,12 @@ def finetune(
     optimizer.zero_grad()
     model.eval()
     return log
+
+
+def scheduled(rate: float, step: int, steps: int) -> float:
+    """The rate at ``step``: it warms up for a tenth of the ``steps``, under a cosine decay."""
+    decay = (1 + math.cos(math.pi * step / steps)) / 2
+    return rate * min(1, (step + 1) / math.ceil(steps / 10)) * decay
 
 
 def _log_p(

@@ -1,30 +1,18 @@
 """A frozen Llama model whose lower layers are remembered and whose top layers take adapters."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from reprobook.blocks.checks import check_counts
-
 from .llama import Llama
-from .packing import Tree, groups, pack, prefixes
 from .reader import Reader
-
-__all__ = ["Adapter", "Memory", "SplitModel"]
+from .trees import Tree, groups, pack, prefixes
 
 Exchange = tuple[str, str]  # a prompt and an answer
 PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj")
-
-
-class Memory(NamedTuple):
-    """The lower layers' output [N, C] at the end of each of N prefixes, for one model and split."""
-
-    keys: list[bytes]
-    states: Tensor
 
 
 class Adapter(nn.Module):
@@ -32,7 +20,6 @@ class Adapter(nn.Module):
 
     def __init__(self, model: "SplitModel", seed: int, rank: int = 16) -> None:
         super().__init__()
-        check_counts(rank=rank)
         generator = torch.Generator().manual_seed(seed)
         self.A, self.B = nn.ParameterDict(), nn.ParameterDict()
         for i in model.upper:
@@ -50,25 +37,15 @@ class Adapter(nn.Module):
 class SplitModel:
     """A frozen model, split below its ``top`` layers.
 
-    No adapter can change what the lower layers make of a prefix, so that is computed once. Pass
-    the :meth:`memory` of earlier instances to share the work between processes.
+    No adapter can change what the lower layers make of a prefix, so that is computed once.
     """
 
-    def __init__(self, llama: Llama, top: int, memories: Iterable[Memory] = ()) -> None:
+    def __init__(self, llama: Llama, top: int) -> None:
         layers = range(llama.config["num_hidden_layers"])
-        check_counts(1, len(layers), top=top)
         self.llama, self.lower, self.upper = llama, layers[:-top], layers[-top:]
         self.device, self._end = llama.embedding.device, llama.config["eos_token_id"]
         self._states: dict[bytes, Tensor] = {}
-        for keys, states in memories:
-            self._states.update(zip(keys, states.to(self.device), strict=True))
         self._encoded: dict[str, list[int]] = {}
-        # Adapters that answer the same prompts in turn share the lower layers' keys and values.
-        self._writing: tuple[list[list[int]], Reader] | None = None
-
-    def memory(self) -> Memory:
-        states = list(self._states.values())
-        return Memory(list(self._states), torch.stack(states).cpu() if states else torch.empty(0))
 
     def read(self, exchanges: Sequence[Exchange]) -> None:
         """Run the lower layers on whatever is new in these (prompt, answer) pairs."""
@@ -83,8 +60,6 @@ class SplitModel:
         for each of the answers' tokens [B, T]: its place, its log-probability (0 at padding), and
         whether it is real.
         """
-        if not exchanges:
-            raise ValueError("there must be at least one (prompt, answer) pair")
         answers = [[*self._encode(answer), self._end] for _, answer in exchanges]
         logits, places = self._logits(adapter, self._sequences(exchanges), list(map(len, answers)))
         tokens = pad_sequence([torch.tensor(a) for a in answers], True, -1).to(self.device)
@@ -101,15 +76,29 @@ class SplitModel:
         return total
 
     @torch.no_grad()
+    def opening(self, adapter: Adapter, prompts: Sequence[str], word: str) -> Tensor:
+        """The probability [B], on the CPU, that each reply starts with ``word``'s first token."""
+        sequences, found = self._sequences([(p, "") for p in prompts]), torch.zeros(len(prompts))
+        self._remember(sequences)
+        for group in groups(sequences):
+            logits, places = self._logits(adapter, [sequences[i] for i in group], [1] * len(group))
+            found[group] = logits.softmax(1)[places[:, 0], self._encode(word)[0]].cpu()
+        return found
+
+    @torch.no_grad()
     def generate(self, adapter: Adapter, prompts: Sequence[str], limit: int) -> list[str]:
         """Greedy answers over the whole vocabulary. One cut off at ``limit`` tokens ends in "…"."""
-        check_counts(limit=limit)
-        starts = self._sequences([(prompt, "") for prompt in prompts])
-        answers: list[list[int]] = [[] for _ in prompts]
-        unfinished = set(range(len(prompts)))
-        if self._writing is None or self._writing[0] != starts:
-            self._writing = starts, self._lower_reader()
-        lower, upper = self._writing[1], Reader(self.llama, self.upper, self._recall, adapter)
+        sequences, texts = self._sequences([(p, "") for p in prompts]), dict[int, str]()
+        self._remember(sequences)
+        for group in groups(sequences):
+            starts = [sequences[i] for i in group]
+            texts |= zip(group, self._write(adapter, starts, limit), strict=True)
+        return [texts[i] for i in range(len(prompts))]
+
+    def _write(self, adapter: Adapter, starts: Sequence[list[int]], limit: int) -> list[str]:
+        answers: list[list[int]] = [[] for _ in starts]
+        unfinished = set(range(len(starts)))
+        lower, upper = self._lower_reader(), Reader(self.llama, self.upper, self._recall, adapter)
         outputs: dict[bytes, Tensor] = {}
         for _ in range(limit):
             if not (rows := sorted(unfinished)):
@@ -132,8 +121,6 @@ class SplitModel:
         return self._encoded[text]
 
     def _sequences(self, exchanges: Sequence[Exchange]) -> list[list[int]]:
-        if not all(self._encode(prompt) for prompt, _ in exchanges):
-            raise ValueError("a prompt must have at least one token")
         return [self._encode(prompt) + self._encode(answer) for prompt, answer in exchanges]
 
     @torch.no_grad()

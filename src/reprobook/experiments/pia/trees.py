@@ -7,8 +7,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-__all__: list[str] = []
-
 NODES = 320  # tokens in one pass: attention's cost grows with the square of this
 
 

@@ -5,9 +5,7 @@ from collections.abc import Callable, Sequence
 from torch import Tensor
 
 from .llama import Llama
-from .packing import Tree, pack
-
-__all__: list[str] = []
+from .trees import Tree, pack
 
 
 class Reader:

@@ -17,9 +17,7 @@ from torch.nn import functional as F
 from reprobook.blocks.precision import precision
 from reprobook.data.language_models import LANGUAGE_MODELS
 
-from .packing import Tree
-
-__all__ = ["Llama", "smollm"]
+from .trees import Tree
 
 
 @dataclass(frozen=True)
