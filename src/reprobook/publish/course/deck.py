@@ -23,7 +23,7 @@ from reprobook.publish.notebook import about
 __all__: list[str] = []
 
 WIDE = 1.7  # a narrower picture stands beside its text, and not above it
-LEGEND = "Bar: 95% interval. Dots: each unit. Grey: the margin. Right favours the claim."
+LEGEND = "Bar: 95% interval. Dots: trials. Grey: too small to matter. Right favours the claim."
 
 
 def image(output: NotebookNode) -> str:
@@ -39,8 +39,8 @@ def _verdict(chapter: Chapter, record: Record, claim: Record) -> str:
     warnings = "".join(f"<small><b>{escape(mark)}</b></small>" for mark in marks(chapter, claim))
     return (
         f'<div class="verdict"><div>{escape(claim["statement"])}'
-        f"<small>{escape(whose(record, claim))}. {escape(effect)}</small></div>"
-        f"<div>{interval_svg(claim)}</div><div>{verdict}{warnings}</div></div>"
+        f"<small>{escape(whose(record, claim))}. {escape(effect)}</small>{warnings}</div>"
+        f"<div>{interval_svg(claim)}</div><div>{verdict}</div></div>"
     )
 
 
