@@ -18,8 +18,9 @@ def learned_values(batch: Batch) -> ndarray:
     kept = np.array([np.where(age >= 0, fading ** age.clip(0), 0) for fading in FADING])
     X = np.einsum("fkj,bj->kbf", kept, batch.doubts)
     X = np.concatenate([X, X[..., -1:] > 0, np.ones((K, B, 1))], 2)  # [K, B, features]
-    solved = np.linalg.solve(X.mT @ X + np.eye(X.shape[2]), X.mT)  # [K, features, B]
-    fitted, leverage = (X @ (solved @ R)[..., None])[..., 0], (X * solved.mT).sum(2)
+    Xt = X.swapaxes(1, 2)
+    solved = np.linalg.solve(Xt @ X + np.eye(X.shape[2]), Xt)  # [K, features, B]
+    fitted, leverage = (X @ (solved @ R)[..., None])[..., 0], (X * solved.swapaxes(1, 2)).sum(2)
     return np.c_[((fitted - leverage * R) / (1 - leverage)).T.clip(0, 1), R]
 
 
