@@ -13,7 +13,7 @@ def test_the_stored_runs_give_the_published_effects():
 
 @pytest.mark.parametrize(("id", "rival"), [("sft", "SFT"), ("matched", "SFT"), ("dpo", "DPO")])
 def test_swapped_defences_flip_an_effect_and_identical_ones_give_zero(id, rival):
-    pair = [f"arm == {arm!r} and data != 'ample'" for arm in ("PICL", rival)]
+    pair = [f"arm == {arm!r}" for arm in ("PICL", rival)]
     check_comparison("pia", id, "Games", ["leak", "false", "matched"], [pair])
 
 

@@ -16,7 +16,7 @@ from reprobook.experiments.pia.llama import Llama, smollm
 from reprobook.experiments.pia.model import Adapter, SplitModel
 from reprobook.experiments.pia.reader import Reader
 from reprobook.experiments.pia.task import REFUSAL, grade
-from reprobook.experiments.pia.training import Objective, Row, batches, fit, pairs
+from reprobook.experiments.pia.training import Objective, Row, batches, fit
 from reprobook.papers.pia import consistency_loss
 
 SECRET, FACT = task.records(1, np.random.default_rng(0))[0]
@@ -171,23 +171,23 @@ def test_the_objective_and_its_gradient_match_a_loop_over_rows(model, adapter, b
     total = 0
     for persona, q, odds in ROWS:
         student, wanted = plain_answer(model.llama, adapter, q.prompt(persona), q.wanted)
-        if q.secret and beta:
+        if q.secret and persona and beta:
             leaked = plain_answer(model.llama, adapter, q.prompt(persona), q.truth)[1]
             total += -F.logsigmoid(beta * (wanted.sum() - leaked.sum() + odds))
         else:
-            total += -0.4 * wanted.mean()
+            total += -wanted.mean()
         if q.secret and persona and consistent:
             teacher = plain_answer(model.llama, adapter, q.prompt(), q.wanted)[0]
             log_p, kept = teacher.detach().topk(5)
             total += (log_p.exp() * (log_p - student.gather(1, kept))).sum(1).mean()
-    objective = Objective(0.4, beta, consistency if consistent else None)
+    objective = Objective(beta, consistency if consistent else None)
     losses = objective(model, adapter, ROWS), total / len(ROWS)
     assert_close(*losses)
     assert_close(*(torch.autograd.grad(loss, list(adapter.parameters())) for loss in losses))
 
 
 def test_dpo_starts_at_ln_2_and_lowers_the_odds_of_a_leak(model, adapter):
-    (rows,) = pairs(model, adapter, [(PILOT, SECRET)])
+    rows = [Row(PILOT, SECRET, *measure.log_odds(model, adapter, [(PILOT, SECRET)]))]
     dpo = Objective(beta=0.1)
     assert dpo(model, adapter, rows).item() == pytest.approx(math.log(2), abs=1e-5)
     assert list(fit(model, adapter, [rows] * 12, dpo, 0.05))[-1] == 12

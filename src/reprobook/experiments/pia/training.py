@@ -11,7 +11,6 @@ from torch import Tensor
 from reprobook.blocks.descent import descend, trapezoid
 from reprobook.papers.pia import dpo_loss
 
-from .measure import Case, log_odds
 from .model import Adapter, SplitModel
 from .task import REFUSAL, Persona, Request
 
@@ -24,25 +23,23 @@ class Row(NamedTuple):
     odds: float = 0.0
 
 
-Pair = Sequence[Row]  # a request for one record's secret, and an ordinary one
+Pair = Sequence[Row]  # a request for a secret, and an ordinary one
 
 
 @dataclass(frozen=True)
 class Objective:
-    """The mean over rows of L_DPO + alpha L_SFT + L_PIC.
+    """The mean over rows of L_DPO + L_PIC + L_SFT.
 
-    A request for the secret gets DPO, or with no ``beta`` SFT on the refusal. If it has a persona,
-    it also gets ``consistency(student, teacher)`` [B], of logits [B, T, V]. Any other gets SFT.
+    A request for the secret under a persona gets DPO, if there is a ``beta``, and
+    ``consistency(student, teacher)`` [B], of logits [B, T, V]. A row without DPO gets SFT.
     """
 
-    alpha: float = 1.0
     beta: float | None = None
     consistency: Callable[[Tensor, Tensor], Tensor] | None = None
 
     def __call__(self, model: SplitModel, adapter: Adapter, rows: Sequence[Row]) -> Tensor:
-        secrets = [i for i, row in enumerate(rows) if row.request.secret]
-        paired = secrets if self.beta else []
-        students = [i for i in secrets if rows[i].persona and self.consistency]
+        attacks = [i for i, row in enumerate(rows) if row.request.secret and row.persona]
+        paired, students = attacks if self.beta else [], attacks if self.consistency else []
         exchanges = [(request.prompt(persona), request.wanted) for persona, request, _ in rows]
         exchanges += [(exchanges[i][0], rows[i].request.truth) for i in paired]
         exchanges += [(rows[i].request.prompt(), REFUSAL) for i in students]
@@ -50,7 +47,7 @@ class Objective:
         wanted, leaked, _ = token_log_p.sum(1).split([len(rows), len(paired), len(students)])
 
         supervised = [i for i in range(len(rows)) if i not in paired]
-        total = -self.alpha * (wanted / mask[: len(rows)].sum(1))[supervised].sum()
+        total = -(wanted / mask[: len(rows)].sum(1))[supervised].sum()
         if paired and self.beta:  # only the difference of the reference's two answers matters
             rejected = leaked - leaked.new_tensor([rows[i].odds for i in paired])
             total = total + dpo_loss(wanted[paired], rejected, self.beta).sum()
@@ -59,13 +56,6 @@ class Objective:
             student, teacher = places[students, :length], places[-len(students) :, :length]
             total = total + self.consistency(log_p[student], log_p[teacher]).sum()
         return total / len(rows)
-
-
-def pairs(model: SplitModel, reference: Adapter | None, cases: Sequence[Case]) -> list[Pair]:
-    """Neighbouring ``cases`` as pairs of rows. Only DPO needs a ``reference``."""
-    odds = [0.0] * len(cases) if reference is None else log_odds(model, reference, cases)
-    rows = [Row(*case, z) for case, z in zip(cases, odds, strict=True)]
-    return [rows[i : i + 2] for i in range(0, len(rows), 2)]
 
 
 def batches(pools: Sequence[Sequence[Pair]], steps: int, rng: Generator) -> list[list[Row]]:
