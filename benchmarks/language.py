@@ -15,7 +15,8 @@ from reprobook.blocks.chat import Call, LocalChat
 from reprobook.blocks.precision import precision
 from reprobook.data.bfcl import BFCL, CATEGORIES, FILE, bfcl_tasks
 from reprobook.data.language_models import load_language_model
-from reprobook.papers.bfcl_audio import first_fault, speakable_tasks
+from reprobook.experiments.bfcl_audio.tasks import speakable_tasks
+from reprobook.papers.bfcl_audio import first_fault
 
 from .timing import Row, speed_up
 

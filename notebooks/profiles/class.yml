@@ -77,9 +77,9 @@ bao:
 wicat:
   seeds: 1
 bfcl_audio:
-  tasks: 7
-  varied: 4
-  wide: 1
+  texts: 10
+  tasks: 10
+  recorded: 6
 truce:
   seeds: 10
   tuning_seeds: 5
@@ -91,10 +91,8 @@ pia:
   choices: [2, 2, 2, 2, 2]
   searched: 2
   generations: 4
-  few_steps: 24
-  draws: 1
-  many: 16
-  many_steps: 30
+  many: 24
+  steps: 40
   held_out: 16
 orbit:
   seeds: 1

@@ -118,10 +118,8 @@ wicat:
   network_steps: 2000
 bfcl_audio:
   device: cuda
-  tasks: 191
-  varied: 191
-  wide: 191
-  caller: smollm2-360m
+  tasks: 158
+  voices: [ljspeech, john, cori]
 truce:
   device: cuda
   seeds: 200
@@ -139,10 +137,8 @@ pia:
   choices: [4, 4, 4, 4, 4]
   searched: 24
   generations: 40
-  draws: 5
   many: 500
-  many_steps: 1000
-  many_rate: 0.001
+  steps: 500
   held_out: 500
 orbit:
   device: cuda

@@ -120,8 +120,12 @@ wicat:
   errors: [1.0, 3.0]
 bfcl_audio:
   split: validation
+  texts: 2
   tasks: 1
-  wide: 0
+  recorded: 1
+  download: false
+  recogniser: whisper-tiny
+  caller: smollm2-135m
   voices: [ljspeech]
   window: 6
   levels: [5.0]
@@ -147,10 +151,8 @@ pia:
   generations: 2
   repeats: 1
   few: 1
-  few_steps: 2
-  draws: 1
   many: 1
-  many_steps: 2
+  steps: 2
   held_out: 2
 orbit:
   seeds: 1

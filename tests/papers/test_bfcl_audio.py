@@ -21,14 +21,9 @@ from reprobook.data.bfcl import BFCL, CATEGORIES, FILE, bfcl_tasks
 from reprobook.display import audio
 from reprobook.papers.bfcl_audio import (
     RATE,
-    Task,
     add_noise,
     answer,
     clarify,
-    disfluent,
-    dropouts,
-    echo,
-    failure_mode,
     first_fault,
     grade_turns,
     guided,
@@ -37,11 +32,10 @@ from reprobook.papers.bfcl_audio import (
     read_wav,
     recognition,
     speak,
-    speakable_tasks,
     spoken_style,
-    steady_noise,
     transcribe,
     word_error_rate,
+    write_numbers,
 )
 
 PROPERTIES = {"city": {"type": "string"}, "seats": {"type": "integer"}}
@@ -49,7 +43,6 @@ SCHEMA = {"type": "dict", "properties": PROPERTIES, "required": ["city", "seats"
 TOOLS = [{"name": "table.book", "description": "Book a table.", "parameters": SCHEMA}]
 VALUES = {"city": "New York", "seats": 13}
 ACCEPTED = [{"table.book": {"city": ["New York"], "seats": [13]}}]
-TASK = Task("mine", "Book a table for 13 in 'New York'.", TOOLS, ACCEPTED, VALUES)
 TONE = torch.sin(2 * math.pi * 440 * torch.arange(RATE) / RATE) / 2
 KINDS = {
     "wrong_count": "count",
@@ -183,23 +176,6 @@ def test_noise_is_added_at_the_snr_asked_for(snr, length):
     )
 
 
-def test_steady_noise_keeps_the_spectrum_and_spreads_the_energy():
-    burst = torch.randn(RATE, generator=torch.Generator().manual_seed(0))
-    burst[RATE // 4 :] = 0
-    noise = steady_noise(burst, 1)
-    sizes = [torch.fft.rfft(x).abs()[1:-1] for x in (burst, noise)]
-    assert torch.allclose(*sizes, atol=1e-2)
-    assert noise[RATE // 2 :].square().sum() > 0.4 * noise.square().sum()
-
-
-def test_channel_effects():
-    ones = torch.ones(3 * RATE)
-    assert torch.equal(dropouts(ones, 0), ones)
-    assert 0.1 * RATE <= (dropouts(ones, 1) == 0).sum() <= 0.6 * RATE
-    assert len(dropouts(ones, 20)) == len(ones) == ones.sum()
-    assert echo(torch.ones(1))[::2400].tolist() == pytest.approx([1, 0.6, 0.36, 0.216])
-
-
 def test_word_error_rate_is_edit_distance_over_length():
     def distance(a, b):
         if not (a and b):
@@ -222,43 +198,27 @@ def test_spoken_style():
     )
 
 
-def test_fillers_and_repairs_add_as_many_words_and_keep_the_values():
-    pool = speakable_tasks("validation")
-    for task in [TASK, *pool]:
-        fillers, repair = disfluent(task, pool, 1000)
-        assert len(fillers.split()) == len(repair.split()) > len(task.request.split())
-        assert "sorry, no," in repair and "sorry" not in fillers
-    for seed in range(4):
-        assert all("thirteen" in s and "New York" in s for s in disfluent(TASK, pool, seed))
+@pytest.mark.parametrize(
+    "text",
+    [
+        "From 1843 to 2021, and in 1905.",
+        "Pay $1200.5 at 1% on January 1, the 21st time in the 9th or 18th year.",
+        "Add 100 and 120 to -3, then 5 and 6 to 12345.",
+        "Someone often dials 007.",
+    ],
+)
+def test_spoken_numbers_come_back_as_digits(text):
+    assert write_numbers(spoken_style(text)) == text
 
 
-def test_a_slip_in_a_long_number_is_still_said_in_words():
-    task = Task("long", "Start at 1617176400000.", TOOLS, [], {"time": 1617176400000})
-    assert not any(map(str.isdigit, disfluent(task, [], 1000)[1]))
-
-
-def test_the_splits_share_no_function_and_their_values_are_accepted():
-    tasks = speakable_tasks("validation") + speakable_tasks("test")
-    names = [next(iter(task.accepted[0])) for task in tasks]
-    assert len(set(names)) == len(tasks) == 255
-    for name, task in zip(names, tasks, strict=True):
-        assert first_fault([Call(name, task.values)], task.accepted, task.tools) is None
+def test_neighbouring_numbers_stay_apart_and_signs_stay_on():
+    assert write_numbers("Three two-bedroom flats, minus five dollars") == "3 2-bedroom flats, -$5"
 
 
 def test_the_user_reveals_only_what_is_asked_and_known():
     assert "New York" in str(told := clarify("hm", "city", VALUES)) and "13" not in str(told)
     for topic in ("everything", "city and seats"):
         assert not any(str(v) in str(clarify("hm", topic, VALUES)) for v in VALUES.values())
-
-
-def test_failure_modes():
-    heard = "a table for thirteen in Newark"
-    assert failure_mode(book(), TASK, heard) == "pass"
-    assert failure_mode(book(city="Newark"), TASK, heard) == "value lost"
-    assert failure_mode(book(seats=3), TASK, heard) == "value misused"
-    assert failure_mode(book(seats=3), TASK, "13pax in New York") == "value misused"
-    assert failure_mode([Call("other", {})], TASK, heard) == "wrong function"
-    assert failure_mode([], TASK, heard) == failure_mode(book(seats="13"), TASK, "") == "malformed"
 
 
 class Tally:
@@ -509,13 +469,13 @@ def test_the_tree_agrees_with_plain_passes():
 @pytest.mark.full
 def test_real_speech_reaches_the_call_and_silence_does_not(monkeypatch):
     monkeypatch.setenv("REPROBOOK_PRECISION", "fp32")  # in bf16, a batch can break a near tie
-    said = spoken_style(TASK.request)
+    said = spoken_style("Book a table for 13 in 'New York'.")
     x = speak(said)
     assert torch.equal(x, speak(said)) and len(speak(said, speed=1.5)) < 0.9 * len(x)
     heard, nothing = transcribe([x, 0 * x])
     assert word_error_rate(said, heard) < 0.3 and transcribe([x]) == [heard]
     answers = answer([heard, nothing, said, clarify(said, "city", {"city": "Oslo"})], TOOLS)
-    assert [failure_mode(a.calls, TASK, "") == "pass" for a in answers[:2]] == [True, False]
+    assert [not first_fault(a.calls, ACCEPTED, TOOLS) for a in answers[:2]] == [True, False]
     # An identity recogniser hands over the spoken text, here apart from the other requests.
     assert answer([said], TOOLS)[0].calls == answers[2].calls
 

@@ -1,18 +1,26 @@
-"""Written requests as a person might say them, by rule."""
+"""Written requests as a person might say them, and spoken numbers as digits again."""
 
-import random
 import re
-from collections.abc import Sequence
-from typing import Any
-
-from .tasks import Task, locate
 
 __all__: list[str] = []
 
 _NUMBER = re.compile(r"(?<![\w.])(\$?)(-?)(\d+(?:,\d{3})*)(\.\d+)?(st|nd|rd|th)?(%?)(?!\w|\.\d)")
 _ORDERS = "Find|Get|Calculate|Search|Book|Give|Show|Tell|Retrieve|Check|Create|Convert|Play|Make"
 _CONTRACTIONS = {"What is": "What's", "I would": "I'd", "I am": "I'm", "I want to": "I wanna"}
-_FILLERS = ("um,", "uh,", "well,", "like,")
+_CARDINAL = (
+    "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|"
+    "seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
+)
+_NTH = r"(?:four|fif|six|seven|eigh|nin|ten|eleven|twelf|\w+teen|\w+tie)th"
+_ORDINAL = f"first|second|third|{_NTH}"  # the first three are also ordinary words
+_PART = f"(?:{_CARDINAL}|hundred|thousand|million|billion)"
+_AND = rf"(?:(?<=hundred)|(?<=thousand)) and (?!(?:{_CARDINAL}) hundred)"  # not "100 and 120"
+_SPACE = rf" (?!(?:{_CARDINAL})-(?!{_CARDINAL}|{_ORDINAL}))"  # not "three two-bedroom flats"
+_IN_WORDS = re.compile(
+    rf"\b(minus )?((?:{_CARDINAL})(?:(?:-|{_SPACE}|{_AND}| point | oh-){_PART})*"
+    rf"(?:-(?:{_ORDINAL})| dollars| percent)?|{_NTH})\b",
+    re.IGNORECASE,
+)
 
 
 def _say_number(match: re.Match[str]) -> str:
@@ -45,31 +53,15 @@ def spoken_style(text: str) -> str:
     return re.sub(rf"^({_ORDERS})\b", lambda order: f"Can you {order[0].lower()}", text)
 
 
-def _slip(value: Any, task: Task, others: Sequence[Task], rng: random.Random) -> str:
-    """A wrong value: a nearby number, or another task's string, of this parameter if possible."""
-    if not isinstance(value, str):
-        return f"{value + rng.randint(1, 9):.6f}".rstrip("0").rstrip(".")
-    keys = {key for key in task.values if task.values[key] == value}
-    pool = [(k in keys, v) for other in others for k, v in other.values.items() if type(v) is str]
-    pool = [(same, v) for same, v in pool if len(v.split()) <= 3 and not locate(v, task.request)]
-    if not pool:
-        raise ValueError("the other tasks have no short string to borrow for a slip")
-    return rng.choice([v for same, v in pool if same] or [v for _, v in pool])
+def write_numbers(text: str) -> str:
+    """A transcript with its numbers in digits, by Whisper's own rules."""
+    from transformers.models.whisper.english_normalizer import EnglishNumberNormalizer
 
+    normalised = EnglishNumberNormalizer()
 
-def disfluent(task: Task, others: Sequence[Task], seed: int = 0) -> tuple[str, str]:
-    """The request in spoken style with fillers, and with a repair.
+    def digits(found: re.Match[str]) -> str:
+        said = found[2].lower().replace("-", " ").replace("ninth", "nineth")  # as it spells that
+        number: str = normalised(said)
+        return "-" * bool(found[1]) + number.replace("one", "1")  # which it leaves as a word
 
-    Both add the same number of words, just before the same argument. The repair says a wrong
-    value and takes it back, so the accepted answers still hold.
-    """
-    rng = random.Random(seed)
-    value = rng.choice(list(task.values.values()))
-    if not (place := locate(value, task.request)):
-        raise ValueError(f"the request does not give the value {value!r}")
-    before = task.request[: place.start()].rstrip("$'\"")
-    after = task.request[len(before) :]
-    repair = f"{say_numbers(_slip(value, task, others, rng))}, sorry, no,"
-    first = rng.randrange(len(_FILLERS))
-    fillers = " ".join(_FILLERS[(first + i) % len(_FILLERS)] for i in range(len(repair.split())))
-    return spoken_style(f"{before}{fillers} {after}"), spoken_style(f"{before}{repair} {after}")
+    return _IN_WORDS.sub(digits, text)

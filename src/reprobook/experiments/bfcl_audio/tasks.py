@@ -9,16 +9,15 @@ from typing import Any
 
 from reprobook.blocks.checks import check_choice
 from reprobook.data.bfcl import bfcl_tasks
-
-from .grading import Accepted
-from .schemas import python_type
-from .tools import Tool, checked_tools
-
-__all__: list[str] = []
+from reprobook.papers.bfcl_audio.grading import Accepted
+from reprobook.papers.bfcl_audio.schemas import python_type
+from reprobook.papers.bfcl_audio.tools import Tool, checked_tools
 
 # Where two tasks have the same function the first is kept, so those with a choice come first.
 CATEGORIES = ("multiple", "live_multiple", "simple_python", "live_simple")
 MOST_WORDS, MOST_TOOLS, MOST_REQUIRED = 20, 4, 3
+# Codes, abbreviations and very long numbers, which a person would spell out or type.
+_UNSPEAKABLE = re.compile(r"[A-Za-z]-?\d|\d-?[A-Za-z]|[A-Za-z][A-Z]|\d-\d|\d{8}")
 
 
 @dataclass(frozen=True)
@@ -61,6 +60,8 @@ def _suitable(entry: dict[str, Any]) -> Task | None:
         if not said:
             return None
         values[key] = said[0]
+    if _UNSPEAKABLE.search(" ".join(map(str, values.values()))):
+        return None
     complete = all(key in values or "" in options[key] for key in options)
     if not (complete and 1 <= len(values) <= MOST_REQUIRED):
         return None
@@ -85,7 +86,7 @@ def speakable_tasks(split: str, seed: int = 0) -> list[Task]:
     """The "validation" or "test" tasks, shuffled. No two tasks share a function or a request.
 
     A task is one message of at most 20 plain words, with at most four tools. Its call needs one
-    to three strings or numbers, all of which stand in the request.
+    to three strings or numbers, all of which stand in the request, and none of which is a code.
     """
     check_choice("split", split, ("validation", "test"))
     pool = _pools()[split]

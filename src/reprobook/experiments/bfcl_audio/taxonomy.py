@@ -2,25 +2,27 @@
 
 import re
 from collections.abc import Sequence
+from itertools import combinations
 
 from reprobook.blocks.chat import Call
+from reprobook.papers.bfcl_audio.grading import first_fault, value_fault
+from reprobook.papers.bfcl_audio.spoken import write_numbers
 
-from .grading import first_fault, value_fault
-from .recognition import words
-from .tasks import Task
-
-__all__: list[str] = []
+from .tasks import Task, locate
 
 MODES = ("pass", "value lost", "value misused", "wrong function", "malformed")
 
 
-def _survives(value: object, text: str) -> bool:
-    value = int(value) if isinstance(value, float) and value.is_integer() else value
-    if not isinstance(value, str):  # "6cm" gives the number 6
-        text = re.sub(r"(?<=\d)(?=[A-Za-z])", " ", text)
-    wanted, found = "".join(words(str(value))), words(text)
-    spans = ((i, j) for i in range(len(found)) for j in range(i + 1, min(i + 30, len(found)) + 1))
-    return any("".join(found[i:j]) == wanted for i, j in spans)
+def _pieces(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", write_numbers(text).lower())
+
+
+def survives(value: object, text: str) -> bool:
+    """Whether the text gives the value: as a whole number, or as words, however they are spaced."""
+    if not isinstance(value, str):
+        return bool(locate(value, write_numbers(text)))
+    wanted, found = "".join(_pieces(value)), _pieces(text)
+    return any("".join(found[i:j]) == wanted for i, j in combinations(range(len(found) + 1), 2))
 
 
 def failure_mode(calls: Sequence[Call], task: Task, heard: str) -> str:
@@ -36,4 +38,4 @@ def failure_mode(calls: Sequence[Call], task: Task, heard: str) -> str:
     schemas = next(t for t in task.tools if t["name"] == name)["parameters"]["properties"]
     options = task.accepted[0][name]
     wrong = [key for key in task.values if value_fault(given[key], schemas[key], options[key])]
-    return "value misused" if all(_survives(task.values[k], heard) for k in wrong) else "value lost"
+    return "value misused" if all(survives(task.values[k], heard) for k in wrong) else "value lost"
