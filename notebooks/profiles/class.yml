@@ -75,7 +75,10 @@ bao:
   updates: 400
   held_out: 2000
 wicat:
-  seeds: 1
+  seeds: 3
+  width: 64
+  steps: 600
+  practice_steps: 150
 bfcl_audio:
   texts: 10
   tasks: 10

@@ -115,7 +115,7 @@ wicat:
   steps: 20000
   rate: 0.005
   practice_steps: 2000
-  network_steps: 2000
+  labels: [10, 50, 200]
 bfcl_audio:
   device: cuda
   tasks: 158

@@ -115,9 +115,8 @@ wicat:
   layers: 1
   steps: 4
   practice_steps: 2
-  network_steps: 2
   components: 8
-  errors: [1.0, 3.0]
+  labels: [3, 4]
 bfcl_audio:
   split: validation
   texts: 2

@@ -92,7 +92,7 @@ def test_a_chapter_runs_cold_from_git(python, repository, copies, tmp_path, slug
     commit = succeed("git", "rev-parse", "HEAD", cwd=repository).strip()
     assert f"git+{repository.as_uri()}@{commit}" in tagged(notebook, "install")[0].source
     values = {name: parameter.default for name, parameter in declared(notebook).items()}
-    if slug == "aligng":  # only its publisher has VRD, and no test may contact them
+    if slug in ("aligng", "bfcl_audio"):  # no test may contact their data's publishers
         assert values["download"] is True
         tagged(notebook, "parameters")[0].source = rewritten(notebook, values | {"download": False})
     if slug == "gpua":  # and the same holds for the grocery photographs

@@ -4,8 +4,8 @@ import torch
 
 from reprobook.data.allen_cortex import REGIONS, allen_cortex
 from reprobook.data.simulated_mice import TASKS, simulate
+from reprobook.experiments.wicat.readout import window
 from reprobook.papers.wicat import fit_ridge, hide_region, r_squared, register, standardise
-from reprobook.papers.wicat.baselines import window
 
 
 @pytest.fixture(scope="module")

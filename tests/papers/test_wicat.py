@@ -6,6 +6,8 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
+from reprobook.experiments.wicat.readout import fit_readout, principal_axes, window
+from reprobook.experiments.wicat.rivals import best_gain, copy_nearest, interpolation_weights
 from reprobook.papers.wicat import (
     WiCAT,
     fit_affine,
@@ -22,12 +24,6 @@ from reprobook.papers.wicat import (
     standardise,
     token_ids,
     unpatchify,
-)
-from reprobook.papers.wicat.baselines import (
-    fit_network,
-    interpolation_weights,
-    principal_axes,
-    window,
 )
 
 TEMPLATE = torch.tensor([[-0.5, -0.5], [0.5, -0.4], [0.0, 0.6], [0.1, 0.0]])
@@ -105,6 +101,7 @@ def test_features_are_each_frames_mean_latent_and_repeat_exactly(model):
     assert torch.equal(features, model.features(movies))
     latents = model.encode(patchify(movies[19:], 4), torch.arange(12)[None])
     assert_close(features[19, 1], latents[0, 4:8].mean(0))
+    assert_close(model.features(movies, mean=False)[19, 1], latents[0, 4:8].flatten())
 
 
 def test_hidden_pixels_change_no_prediction(model):
@@ -164,6 +161,15 @@ def test_practice_reads_inside_a_view_and_predicts_outside_it():
     pretrain(model, randn(4, 3, 8, 8), steps=2, ratio=0.75, views=views)
     for view, (visible, wanted) in zip(views, calls, strict=True):
         assert torch.isin(visible, view).all() and not torch.isin(wanted, view).any()
+
+
+def test_pretraining_takes_a_loss_of_ones_own_and_reports_each_step():
+    def doubled(*given):
+        return 2 * masked_loss(*given)
+
+    movies, seen = randn(4, 3, 8, 8), []
+    losses = pretrain(small(), movies, steps=2, loss=doubled, watch=seen.append)
+    assert seen == [1, 2] and losses[0] == 2 * pretrain(small(), movies, steps=2)[0]
 
 
 def test_three_exact_landmarks_recover_an_affine_map():
@@ -240,11 +246,18 @@ def test_principal_axes_against_numpy(trials):
     assert np.allclose(abs(expected.T @ principal_axes(x, 3).numpy()), np.eye(3), atol=1e-3)
 
 
-def test_the_network_learns_a_lag_and_keeps_its_best_rate():
+def test_the_readout_finds_a_lag_along_its_axes_alone():
     x = randn(60, 8, 3)
     y = x[:, [1, 2, 3, 4, 5, 6, 7, 7], :1]
-    network = fit_network(x[:40], y[:40], steps=40, rates=(0.01, 1e-6))
-    assert r_squared(network(x[40:]), y[40:]) > 0.8
+    with_it, without = (fit_readout(x[:40], y[:40], axes) for axes in torch.eye(3).split([2, 1], 1))
+    assert r_squared(with_it(x[40:]), y[40:]) > 0.99 and r_squared(without(x[40:]), y[40:]) < 0.1
+
+
+def test_copying_takes_the_nearest_visible_frame_of_each_place():
+    patches = torch.arange(1.0, 16).view(1, 15, 1)
+    found = copy_nearest(patches, torch.tensor([[0, 12, 10]]), places=3).view(5, 3).T
+    assert found.tolist() == [[1, 1, 1, 13, 13], [11] * 5, [0] * 5]
+    assert best_gain(patches, 3 * patches) == 3
 
 
 def test_interpolation_favours_near_pixels():
@@ -277,7 +290,6 @@ MOVIES, LINE = randn(4, 3, 8, 8), torch.arange(4.0)[:, None].repeat(1, 2)
         (lambda m: fit_ridge(randn(2, 3, 4), randn(2, 3, 1)), "at least 3 trials"),
         (lambda m: fit_ridge(randn(4, 3, 4), randn(4, 2, 1)), "y must have shape"),
         (lambda m: r_squared(randn(1, 3, 1), torch.ones(1, 3, 1)), "constant"),
-        (lambda m: interpolation_weights(MOVIES[0, 0] > 0, MOVIES[0, 0] > 1), "no wanted pixel"),
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(call, message):

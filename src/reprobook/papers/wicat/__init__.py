@@ -7,8 +7,6 @@ Register each recording to the atlas, pretrain without labels, and fit a linear 
     pretrain(model, movies, steps=1000)
     probe = fit_ridge(model.features(movies), behaviour)
     probe(model.features(movies_of_a_new_animal))
-
-The rivals are in the submodule ``baselines``.
 """
 
 from .layers import rms_norm, rotate

@@ -70,13 +70,17 @@ class WiCAT(nn.Module):
         return patchify(movies, self.patch)
 
     @torch.no_grad()
-    def features(self, movies: Tensor) -> Tensor:
-        """Each frame's mean latent [B, T, d], for whole ``movies`` [B, T, S, S] on any device."""
+    def features(self, movies: Tensor, mean: bool = True) -> Tensor:
+        """Each frame's mean latent [B, T, d], for whole ``movies`` [B, T, S, S] on any device.
+
+        Without ``mean``, the latents of its P places stand side by side, as [B, T, P d].
+        """
         pooled = []
         for patches in self._patches(movies).split(CHUNK):
             index = torch.arange(patches.shape[1], device=self.mask.device)
             latents = self.encode(patches.to(self.mask), index.expand(len(patches), -1))
-            pooled.append(latents.unflatten(1, (-1, self.places)).mean(2))
+            latents = latents.unflatten(1, (-1, self.places))
+            pooled.append(latents.mean(2) if mean else latents.flatten(2))
         return torch.cat(pooled).to(movies.device)
 
     @torch.no_grad()

@@ -1,6 +1,6 @@
 """Learn from movies without labels, by predicting hidden patches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -38,6 +38,8 @@ def pretrain(
     ratio: float = 0.9,
     targets: int = 32,
     views: Sequence[Tensor] = (),
+    loss: Callable[[WiCAT, Tensor, Tensor, Tensor], Tensor] = masked_loss,
+    watch: Callable[[int], object] = lambda step: None,
     seed: int = 0,
 ) -> Tensor:
     """Train in place on ``movies`` [B, T, S, S]. Returns the losses [steps].
@@ -47,6 +49,7 @@ def pretrain(
 
     To practise hidden regions, give ``views``, each the visible tokens from ``hide_region``.
     They take turns: a step draws its visible tokens from one, and its targets from outside it.
+    ``watch`` gets each finished step's number.
     """
     check_floats("movies", movies, "B", "T", model.size, model.size)
     check_counts(steps=steps, batch=batch, targets=targets)
@@ -72,8 +75,9 @@ def pretrain(
             visible = draw_from(view, batch, visible.shape[1], generator)
             hidden = draw_from(every[~torch.isin(every, view)], batch, targets, generator)
         visible, hidden = visible.to(patches.device), hidden[:, :targets].to(patches.device)
-        loss = masked_loss(model, patches[trials], visible, hidden)
+        error = loss(model, patches[trials], visible, hidden)
         now = rate * trapezoid(step, steps, rise=steps / 20, fall=steps / 2)
-        losses.append(descend(adam, loss, now))
+        losses.append(descend(adam, error, now))
         muon.step(now)
+        watch(step + 1)
     return torch.tensor(losses)

@@ -1,0 +1,1 @@
+"""The experiment of the chapter on WiCAT."""
