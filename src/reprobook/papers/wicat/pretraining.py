@@ -49,7 +49,8 @@ def pretrain(
 
     To practise hidden regions, give ``views``, each the visible tokens from ``hide_region``.
     They take turns: a step draws its visible tokens from one, and its targets from outside it.
-    ``watch`` gets each finished step's number.
+
+    ``loss`` takes the arguments of ``masked_loss``, and ``watch`` gets each finished step's number.
     """
     check_floats("movies", movies, "B", "T", model.size, model.size)
     check_counts(steps=steps, batch=batch, targets=targets)
