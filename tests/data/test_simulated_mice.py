@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from reprobook.data.allen_cortex import REGIONS, allen_cortex
-from reprobook.data.simulated_mice import TASKS, simulate
+from reprobook.data.simulated_mice import BEHAVIOURS, simulate
 from reprobook.experiments.wicat.readout import window
 from reprobook.papers.wicat import fit_ridge, hide_region, r_squared, register, standardise
 
@@ -29,8 +29,7 @@ def test_every_region_can_be_hidden_and_every_driven_area_exists(atlas):
     for name in REGIONS:
         region = atlas.region(name, 32)
         assert region.any() and hide_region(region, 8, 1)[1][region].all()
-    for task in TASKS.values():
-        assert all(set(areas) <= set(atlas.areas) for areas, _ in task.values())
+    assert all(set(areas) <= set(atlas.areas) for areas in BEHAVIOURS.values())
 
 
 def test_a_seed_fixes_an_animal_and_another_cohort_is_new(atlas):
@@ -61,7 +60,7 @@ def test_the_true_landmarks_put_the_brain_on_the_atlas(atlas):
     assert np.corrcoef(image.flatten(), inside.flatten())[0, 1] > 0.7
 
 
-@pytest.mark.parametrize("bad", [{"task": "flying"}, {"trials": 0}, {"frames": 2.5}])
+@pytest.mark.parametrize("bad", [{"trials": 0}, {"frames": 2.5}])
 def test_bad_arguments_are_named(atlas, bad):
     with pytest.raises(ValueError, match=f"{next(iter(bad))} must"):
         simulate(atlas, 1000, 0, **bad)

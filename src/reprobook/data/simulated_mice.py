@@ -17,20 +17,13 @@ from torch import Tensor
 
 from reprobook.data.allen_cortex import Atlas
 
-__all__ = ["TASKS", "Mouse", "simulate"]
+__all__ = ["Mouse", "simulate"]
 
-#: For each behaviour of a task, the areas that it drives and its weight in (left, right) cortex.
-TASKS: dict[str, dict[str, tuple[tuple[str, ...], tuple[float, float]]]] = {
-    "exploring": {
-        "running": (("SSp-ll", "SSp-tr", "SSp-ul", "MOp", "RSPd"), (1, 1)),
-        "whisking": (("SSp-bfd", "SSs", "MOs"), (1, 1)),
-        "licking": (("SSp-m", "SSp-n", "MOp", "MOs"), (1, 1)),
-    },
-    "reaching": {
-        "left paw": (("SSp-ul", "SSp-un", "MOp", "MOs"), (0.2, 1.2)),
-        "right paw": (("SSp-ul", "SSp-un", "MOp", "MOs"), (1.2, 0.2)),
-        "eye": (("VISp", "VISl", "VISam", "RSPagl"), (1, 1)),
-    },
+#: The areas that each behaviour drives, in both hemispheres.
+BEHAVIOURS = {
+    "running": ("SSp-ll", "SSp-tr", "SSp-ul", "MOp", "RSPd"),
+    "whisking": ("SSp-bfd", "SSs", "MOs"),
+    "licking": ("SSp-m", "SSp-n", "MOp", "MOs"),
 }
 CAMERA, FILL = 40, 0.8  # pixels along a side, and the share of them that the atlas spans
 SETTLE = 16  # frames before a trial that are simulated and thrown away
@@ -87,7 +80,7 @@ def _patterns(rng: Generator, near: np.ndarray, count: int) -> np.ndarray:
 
 
 def _activity(
-    atlas: Atlas, cohort: Generator, animal: Generator, task: str, behaviour: np.ndarray
+    atlas: Atlas, cohort: Generator, animal: Generator, behaviour: np.ndarray
 ) -> np.ndarray:
     """Calcium [B, T, A] in a recurrent network that is driven by ``behaviour`` [B, T, 3]."""
     labels, areas = atlas.labels.numpy(), 2 * len(atlas.areas)
@@ -98,7 +91,7 @@ def _activity(
     wiring = _vary(animal, _vary(cohort, near - np.eye(areas) + 2 * across))
     wiring *= COUPLING / wiring.sum(1, keepdims=True)
     sources = np.vstack([_patterns(cohort, near, SHARED), _patterns(animal, near, PRIVATE)])
-    targets = [np.kron(side, np.isin(atlas.areas, names)) for names, side in TASKS[task].values()]
+    targets = [np.tile(np.isin(atlas.areas, names), 2) for names in BEHAVIOURS.values()]
 
     trials, frames, _ = behaviour.shape
     drive = DRIVE * behaviour @ _vary(animal, _vary(cohort, np.array(targets)))
@@ -131,17 +124,9 @@ def _view(atlas: Atlas, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
 
 
 def simulate(
-    atlas: Atlas,
-    cohort: int,
-    animal: int,
-    *,
-    task: str = "exploring",
-    trials: int = 100,
-    frames: int = 16,
+    atlas: Atlas, cohort: int, animal: int, *, trials: int = 100, frames: int = 16
 ) -> Mouse:
     """Record animal number ``animal`` of cohort number ``cohort``. Both numbers act as seeds."""
-    if task not in TASKS:
-        raise ValueError(f"task must be one of {', '.join(TASKS)}, not {task!r}")
     counts = {"cohort": cohort, "animal": animal, "trials": trials, "frames": frames}
     for (name, count), least in zip(counts.items(), (0, 0, 1, 2), strict=True):
         if not isinstance(count, Integral) or count < least:
@@ -150,7 +135,7 @@ def simulate(
     body, brain, chance = np.random.default_rng([cohort, 1 + animal]).spawn(3)
 
     bouts = _bouts(chance, trials, SETTLE + frames)
-    calcium = _activity(atlas, shared, brain, task, bouts)[:, SETTLE:]
+    calcium = _activity(atlas, shared, brain, bouts)[:, SETTLE:]
     footprints, landmarks = _view(atlas, body)
     cortex = footprints.sum(0)
     vessels = cortex * np.exp(-((_field(body, 3) / 0.2) ** 2))
