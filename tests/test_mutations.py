@@ -50,7 +50,7 @@ MUTATIONS = [
         "best[:, :, None] + steps[:, t]",
         "best[:, :, None] + 0 * scores[:, t, None]",
     ),
-    ("orbit/decisions", "inject = gain > kappa", "inject = gain > 0"),
+    ("orbit/abduction", "steps, steps - price", "steps, steps - 2 * price"),
 ]
 
 

@@ -98,7 +98,13 @@ pia:
   steps: 40
   held_out: 16
 orbit:
-  seeds: 1
+  seeds: 4
+  patients: 600
+  trial_patients: 1200
+  held_out: 120
+  reader_steps: 900
+  belief_steps: 1000
+  world_steps: 1200
 gpua:
   seeds: 3
   classes: 20

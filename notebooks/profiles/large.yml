@@ -144,12 +144,12 @@ orbit:
   device: cuda
   seeds: 10
   patients: 10000
-  held_out: 1000
-  reader_steps: 3000
-  belief_steps: 3000
+  trial_patients: 20000
+  held_out: 2000
+  reader_steps: 10000
+  belief_steps: 10000
   world_steps: 30000
   width: 64
-  shares: [0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8]
 gpua:
   device: cuda
   steps: 1000

@@ -155,13 +155,13 @@ pia:
   held_out: 2
 orbit:
   seeds: 1
-  patients: 24
-  held_out: 8
-  reader_steps: 4
+  patients: 12
+  trial_patients: 12
+  held_out: 12
+  reader_steps: 6
   belief_steps: 3
-  world_steps: 3
+  world_steps: 8
   width: 4
-  shares: [0.3]
 gpua:
   images: garments
   seeds: 2

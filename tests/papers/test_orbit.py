@@ -1,10 +1,9 @@
-"""ORBIT: the simulator, the data engine, the world model, decisions and readers' tables."""
+"""ORBIT: the data engine, its proposers and readers' tables."""
 
 import base64
 import io
 import itertools
 import math
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,27 +12,8 @@ from PIL import Image
 from servers import completion, mock_endpoint
 
 from reprobook.blocks.chat import ChatError, EndpointChat, Reply
-from reprobook.data import retina
 from reprobook.data.visit_table import read_visits
-from reprobook.papers import orbit
-from reprobook.papers.orbit import (
-    RULES,
-    Belief,
-    ChatProposer,
-    Notes,
-    Reader,
-    WorldModel,
-    abduce,
-    audit,
-    decide,
-    imagine,
-    propose,
-    sample_and_verify,
-    smooth,
-    total_grade,
-    training,
-    violations,
-)
+from reprobook.papers.orbit import RULES, ChatProposer, Notes, abduce, audit, propose
 from reprobook.papers.orbit.rules import rule_masks
 from reprobook.papers.orbit.tables import conflicts
 
@@ -89,15 +69,14 @@ def test_viterbi_equals_enumeration_and_rejects_only_contradictions():
         best = max(paths, key=paths.get) if paths else q[n].argmax(-1).tolist()
         assert labels.grades[n].tolist() == [list(pair) for pair in best]
         assert labels.score[n].item() == pytest.approx(max(paths.values(), default=-math.inf), 1e-4)
-    for broken in violations(labels.grades, notes).values():
-        assert not broken[labels.accepted].any()
 
 
 def test_valid_proposals_stay_and_each_rule_can_only_lower_the_score():
     q, notes = random_case(400, 3)
     last = abduce(q, notes, {})
     assert torch.equal(last.grades, q.argmax(-1))
-    valid = ~torch.stack(list(violations(last.grades, notes).values())).any(0).any(1)
+    said = zip(last.grades, notes.injected, notes.outcome, notes.trend, strict=True)
+    valid = torch.tensor([plainly_valid(*(x.tolist() for x in record)) for record in said])
     assert valid.any() and torch.equal(abduce(q, notes).grades[valid], last.grades[valid])
     for count in range(1, 5):
         labels = abduce(q, notes, dict(list(RULES.items())[:count]))
@@ -105,23 +84,34 @@ def test_valid_proposals_stay_and_each_rule_can_only_lower_the_score():
         last = labels
 
 
-def test_sampling_succeeds_as_often_as_theory_says():
-    q = torch.tensor([0.5, 0.3, 0.2]).expand(4000, 2, 2, 3)
-    fields = (torch.tensor([row]).expand(4000, 2) for row in ([True, False], [-1, 0], [-1, 0]))
-    notes = Notes(*fields, loading=1)
-    p = sum(map(math.exp, valid_paths(q, notes, 0).values()))
-    labels, exact = sample_and_verify(q, notes, samples=5), abduce(q, notes)
-    assert labels.accepted.float().mean().item() == pytest.approx(1 - (1 - p) ** 5, abs=0.03)
-    assert (labels.score <= exact.score + 1e-5).all()
-    assert not any(v[labels.accepted].any() for v in violations(labels.grades, notes).values())
-
-
-def test_the_temporal_rule_spares_distant_visits_and_smoothing_removes_a_blip():
+def blip(*months):
+    """Proposals of 0.8 for cysts at grades 0, 2 and 0, and notes that say nothing."""
     none, grades = torch.full((1, 3), -1), torch.tensor([[[0, 0], [2, 0], [0, 0]]])
-    notes = Notes(none > 0, none, none, months=torch.tensor([[0.0, 1, 4]]))
-    assert violations(grades, notes)["temporal"].tolist() == [[False, True, False]]
-    q = 0.1 + 0.7 * torch.eye(3)[grades]
-    assert torch.equal(smooth(q, 0.4), grades) and not smooth(q, 0.6).any()  # 4 x penalty, ln 8
+    notes = Notes(none > 0, none, none, months=torch.tensor([months]).float())
+    return 0.1 + 0.7 * torch.eye(3)[grades], notes
+
+
+@pytest.mark.parametrize(
+    ("months", "options", "stays"),
+    [
+        ((0, 3, 6), {}, True),
+        ((0, 1, 4), {}, False),
+        ((0, 3, 6), {"smoothing": 0.5}, True),  # four moves, against ln 8 = 2.08
+        ((0, 3, 6), {"smoothing": 0.55}, False),
+        ((0, 1, 2), {"penalties": {"temporal": 1.0}}, True),  # two jumps
+        ((0, 1, 2), {"penalties": {"temporal": 1.1}}, False),
+        ((0, 1, 2), {"penalties": {"clinical": 0}}, False),
+    ],
+)
+def test_a_blip_stays_only_if_it_is_worth_its_price(months, options, stays):
+    assert (abduce(*blip(*months), **options).grades.max() == 2) == stays
+
+
+def test_rules_with_prices_reject_no_record():
+    q, notes = random_case(24, 4)
+    hard, soft = abduce(q, notes), abduce(q, notes, penalties=dict.fromkeys(RULES, 100))
+    assert soft.accepted.all() and not hard.accepted.all()
+    assert torch.equal(soft.grades[hard.accepted], hard.grades[hard.accepted])
 
 
 def test_each_reported_conflict_is_impossible_and_minimal():
@@ -143,138 +133,10 @@ def test_each_reported_conflict_is_impossible_and_minimal():
             assert all(possible(n, set(conflict) - {member}) for member in conflict)
 
 
-def test_the_dynamics_follow_their_equation():
-    cohort = retina.draw_cohort(50, seed=1000)
-    fluid, drug, inject = torch.rand(50, 2), torch.rand(50), torch.rand(50) < 0.5
-    after, left = retina.advance(cohort, 5, fluid, drug, inject)
-    for n in range(50):
-        dose = drug[n].item() + inject[n].item()
-        leak = cohort.leak[n] * cohort.active[n, 5] * (1 - cohort.response[n] * -math.expm1(-dose))
-        assert torch.allclose(after[n], (0.7 * fluid[n] + leak + cohort.shock[n, 5]).relu(), 1e-4)
-        assert left[n].item() == pytest.approx(dose / 2)
-    assert retina.grade(torch.tensor([0.39, 0.41, 1.19, 1.21])).tolist() == [0, 1, 1, 2]
-
-
-def test_without_a_response_treatment_changes_nothing():
-    cohort = retina.draw_cohort(6, 7, seed=1000)
-
-    def both(cohort):
-        return [retina.follow(cohort, lambda s, i, a=a: torch.full((6,), a)) for a in (0, 1)]
-
-    never, always = both(cohort._replace(response=torch.zeros(6)))
-    assert torch.equal(never.scans, always.scans) and torch.equal(never.fluid, always.fluid)
-    never, always = both(cohort)
-    assert (always.fluid <= never.fluid).all() and (always.fluid < never.fluid).any()
-    assert torch.equal(both(cohort)[0].scans, never.scans)
-    referred = retina.follow(cohort, lambda scans, injected: torch.full((6,), -1))
-    assert torch.equal(referred.injected, retina.follow(cohort).injected)
-
-
-def test_records_are_sparse_confounded_and_true_when_free_of_errors():
-    course = retina.follow(retina.draw_cohort(100, seed=1000))
-    grades, given = retina.grade(course.fluid), course.injected[:, 3:-1]
-    total = grades.sum(2).float()[:, 4:]
-    assert total[given].mean() > total[~given].mean() + 0.3
-    records = retina.keep_records(course, seed=1000, errors=0)
-    assert (records.outcome >= 0).float().mean().item() == pytest.approx(0.25, abs=0.04)
-    broken = violations(grades, Notes(*records[1:]))
-    assert not (broken["outcome"] | broken["trend"]).any()
-    assert broken["clinical"].any() and broken["temporal"].any()  # the rules are not the simulator
-
-
-def test_the_method_never_imports_the_simulator():
-    for file in Path(orbit.__file__).parent.glob("*.py"):
-        imports = [line for line in file.read_text("utf-8").splitlines() if "import " in line]
-        assert not [line for line in imports if "reprobook.data" in line], file.name
-
-
-def test_later_visits_cannot_change_an_earlier_belief():
-    features, injected = torch.randn(3, 6, 48), torch.rand(3, 5) < 0.5
-    belief, forgetful = Belief(), Belief(memory=False)
-    h = belief(features, injected)
-    assert torch.allclose(h[:, :3], belief(features[:, :3], injected[:, :2]), atol=1e-6)
-    assert not torch.allclose(h[:, 1:], belief(features, ~injected)[:, 1:])
-    alone = forgetful(features[:, 4:5], injected[:, :0])
-    assert torch.allclose(forgetful(features, injected)[:, 4:5], alone, atol=1e-6)
-
-
-def test_imagination_equals_a_plain_loop_with_shared_noise(monkeypatch):
-    monkeypatch.setenv("REPROBOOK_PRECISION", "fp32")
-    world, scans, h = WorldModel(width=4), torch.rand(33, 32, 32), torch.randn(33, 32)
-    futures = imagine(world, scans, h, samples=2, seed=3)
-    z = torch.randn(33, 2, 4, generator=torch.Generator().manual_seed(3))
-    for n, a, k in itertools.product((0, 32), (0, 1), (0, 1)):
-        one = world(scans[[n]], h[[n]], torch.tensor([[bool(a)]]), z[n, k][None, None])
-        assert torch.allclose(futures[n, a, k], one[0, 0], atol=1e-6)
-    assert (futures[:, 0] - futures[:, 1]).abs().max() > 1e-4
-
-
 def brightness(images):
     """A reader for which a mean pixel of k is certainly grade k, in both compartments."""
     logits = -50 * (images.mean((-2, -1))[..., None] - torch.arange(3)) ** 2
     return torch.stack([logits, logits], -2)
-
-
-def test_decisions_come_from_the_pixels_and_doubt_is_referred():
-    levels = torch.tensor([[1.0, 0], [0, 1], [1, 1], [2, 1]])
-    futures, present = levels[..., None, None, None].expand(4, 2, 3, 8, 8), torch.zeros(4, 2).long()
-    proposal = torch.tensor([True, True, False, False])
-    decision = decide(brightness, futures, present, proposal, kappa=0.01)
-    assert torch.allclose(decision.burden, 2 * levels)
-    assert decision.inject.tolist() == [True, False, False, True]
-    assert decision.revised.tolist() == [False, True, False, True]
-    assert decision.refer.tolist() == [False, False, True, True]  # a tie, and a jump from 0 to 2
-
-
-def test_a_higher_cost_never_adds_an_injection():
-    given = 2 * torch.rand(200, 2, 1, 1, 1), torch.ones(200, 2).long(), torch.ones(200).bool()
-    chosen = torch.stack([decide(brightness, *given, kappa=k).inject for k in (0, 1, 3, 4.001)])
-    assert (chosen.int().diff(dim=0) <= 0).all() and chosen[2].any() and not chosen[3].any()
-
-
-def test_both_forecasters_learn_an_effect_from_factual_visits():
-    injected = torch.rand(40, 4) < 0.5
-    wet = ~injected.roll(1, 1)  # an injection dries the next scan
-    scans, grades = (0.2 + 0.5 * wet)[..., None, None].expand(-1, -1, 32, 32), wet.long()
-    grades = grades[..., None].expand(-1, -1, 2)
-    features = Reader(2).eval().features(scans)
-    belief = training.train_belief(features, injected, grades, steps=40, rate=0.03)
-    world = training.train_world(belief, scans, features, injected, steps=50, rate=0.03, width=4)
-    h = belief(features, injected[:, :-1])[:, 1]
-    assert total_grade(belief.forecast(h)).mean(0).tolist() == pytest.approx([2, 0], abs=0.4)
-    drawn = imagine(world, scans[:, 1], h, samples=1).mean((0, 2, 3, 4))
-    assert drawn.tolist() == pytest.approx([0.7, 0.2], abs=0.12)
-
-
-def test_the_kl_term_pulls_the_posterior_to_the_prior():
-    scans, injected = torch.rand(8, 2, 32, 32), torch.ones(8, 2, dtype=torch.bool)
-    features, belief = 3 * torch.randn(8, 2, 48), Belief()
-    h = belief(features, injected[:, :-1])[:, 0]
-
-    def distance(kl_weight):
-        options = {"steps": 30, "width": 2, "kl_weight": kl_weight}
-        world = training.train_world(belief, scans, features, injected, **options)
-        return torch.stack(world.posterior(h, injected[:, 0], features[:, 1])).abs().mean((1, 2))
-
-    assert (distance(1.0) < distance(0.0) / 3).all()
-
-
-def test_surprising_actions_weigh_more():
-    logits = torch.tensor([0.8, 0.8, 0.999]).logit()
-    weights = training._surprise(logits, torch.tensor([True, False, False]))
-    assert weights.tolist() == pytest.approx([1.25, 5, 20])
-
-
-@pytest.mark.full
-def test_readers_learn_from_grades_and_from_outcomes():
-    course = retina.follow(retina.draw_cohort(100, seed=1000))
-    scans, grades = course.scans.flatten(0, 1), retina.grade(course.fluid).flatten(0, 1)
-    reader = training.train_reader(scans[:1200], grades[:1200], steps=200)
-    assert (reader(scans[1200:]).argmax(-1) == grades[1200:]).float().mean() > 0.7
-    wet = grades.sum(1) > 0
-    reader = training.train_outcome_reader(scans[:1200], wet[:1200], steps=200)
-    dry = reader(scans[1200:]).softmax(-1)[..., 0].prod(1)
-    assert dry[~wet[1200:]].mean() > dry[wet[1200:]].mean() + 0.3
 
 
 def test_any_function_of_a_scan_can_propose():
@@ -417,7 +279,6 @@ def test_ambiguous_dates_and_other_headings_need_an_option(tmp_path):
 
 def test_bad_arguments_are_named():
     q, notes = random_case(2, 3)
-    cohort = retina.draw_cohort(2, 5, seed=1000)
     for call, message in [
         (lambda: abduce(q.log(), notes), "probabilities"),
         (lambda: abduce(q[:1], notes), "q must have shape"),
@@ -425,10 +286,9 @@ def test_bad_arguments_are_named():
         (lambda: abduce(q, notes, {"mine": lambda *_: 1}), "'mine'"),
         (lambda: Notes(notes.injected, notes.outcome + 2, notes.trend), "outcome"),
         (lambda: Notes(notes.injected, notes.outcome, notes.trend, torch.ones(2, 3)), "increase"),
-        (lambda: Reader()(torch.rand(2, 16, 16)), "scans"),
         (lambda: audit("visits.csv"), "read_visits"),
-        (lambda: retina.follow(cohort, lambda *_: torch.rand(2)), "policy"),
-        (lambda: retina.follow(cohort, whim=2), "whim"),
+        (lambda: abduce(q, notes, penalties={"mine": 1}), "penalties must name rules"),
+        (lambda: abduce(q, notes, smoothing=-1), "negative"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             call()

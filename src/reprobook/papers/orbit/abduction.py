@@ -6,16 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from reprobook.blocks.checks import (
-    check_counts,
-    check_fits,
-    check_floats,
-    check_numbers,
-    check_scores,
-)
+from reprobook.blocks.checks import check_floats, check_scores
 from reprobook.blocks.precision import promoted
 
-from .rules import RULES, STATES, Notes, Rule, obeys, rule_masks
+from .rules import RULES, STATES, Notes, Rule, rule_masks
 
 __all__: list[str] = []
 
@@ -25,7 +19,7 @@ class Labels(NamedTuple):
 
     grades: Tensor  # [N, T, 2]
     accepted: Tensor  # [N], boolean
-    score: Tensor  # [N], the log-probability under the proposer; minus infinity if not accepted
+    score: Tensor  # [N], the log-probability less all costs; minus infinity if not accepted
 
 
 def state_scores(q: Tensor, *shape: int | str) -> Tensor:
@@ -61,41 +55,26 @@ def viterbi(scores: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
     return torch.cat(path[::-1], 1), total[:, 0]
 
 
-def _labels(q: Tensor, path: Tensor, score: Tensor) -> Labels:
-    accepted = score > -torch.inf
-    grades = torch.where(accepted[:, None, None], STATES.to(q.device)[path], q.argmax(-1))
-    return Labels(grades, accepted, score)
-
-
-def abduce(q: Tensor, notes: Notes, rules: Mapping[str, Rule] = RULES) -> Labels:
-    """The likeliest grades under the proposals ``q`` [N, T, 2, 3] that obey every rule, exactly.
-
-    A record is rejected only if no grades at all could obey them.
-    """
-    scores = state_scores(q, *notes.injected.shape)
-    allowed = rule_masks(notes, rules).all(0).to(q.device)
-    return _labels(q, *viterbi(scores, torch.where(allowed, 0.0, -torch.inf)))
-
-
-def sample_and_verify(
-    q: Tensor, notes: Notes, rules: Mapping[str, Rule] = RULES, *, samples: int = 16, seed: int = 0
+def abduce(
+    q: Tensor,
+    notes: Notes,
+    rules: Mapping[str, Rule] = RULES,
+    *,
+    penalties: Mapping[str, float] | None = None,
+    smoothing: float = 0.0,
 ) -> Labels:
-    """Draw whole sequences from ``q`` [N, T, 2, 3], and keep the likeliest that obeys the rules."""
-    check_counts(samples=samples)
-    scores = state_scores(q, *notes.injected.shape)
-    check_fits("the samples", *scores.shape[:2], samples, device=q.device)
-    generator = torch.Generator(q.device).manual_seed(seed)
-    drawn = torch.multinomial(scores.flatten(0, 1).exp(), samples, True, generator=generator)
-    drawn = drawn.unflatten(0, scores.shape[:2])  # [N, T, samples]
-    paths = drawn.permute(2, 0, 1)
-    valid = obeys(rule_masks(notes, rules).all(0).to(q.device), paths).all(2)
-    score, best = scores.gather(2, drawn).sum(1).masked_fill(~valid.T, -torch.inf).max(1)
-    return _labels(q, paths[best, torch.arange(len(q), device=q.device)], score)
+    """The likeliest grades under the proposals ``q`` [N, T, 2, 3], given the rules, exactly.
 
-
-def smooth(q: Tensor, penalty: float) -> Tensor:
-    """A baseline without notes or rules: grades [N, T, 2] that pay ``penalty`` for each move."""
-    check_numbers(0, penalty=penalty)
-    scores, states = state_scores(q, "N", "T"), STATES.to(q.device)
-    steps = -penalty * (states[:, None] - states).abs().sum(-1).float()
-    return states[viterbi(scores, steps.expand(*scores.shape, 9))[0]]
+    A rule that ``penalties`` names may be broken at that price, and the others must hold. Each
+    change of a grade costs ``smoothing``. A record is rejected if no grades could obey the rules.
+    """
+    prices = dict.fromkeys(rules, torch.inf) | dict(penalties or {})
+    if len(prices) > len(rules) or not all(x >= 0 for x in (*prices.values(), smoothing)):
+        raise ValueError("penalties must name rules, and neither they nor smoothing be negative")
+    scores, states = state_scores(q, *notes.injected.shape), STATES.to(q.device)
+    steps = -smoothing * (states[:, None] - states).abs().sum(-1).expand(*scores.shape, 9).float()
+    for obeyed, price in zip(rule_masks(notes, rules), prices.values(), strict=True):
+        steps = torch.where(obeyed.to(q.device), steps, steps - price)
+    path, score = viterbi(scores, steps)
+    accepted = score > -torch.inf
+    return Labels(torch.where(accepted[:, None, None], states[path], q.argmax(-1)), accepted, score)

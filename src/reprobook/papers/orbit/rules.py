@@ -8,13 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from reprobook.blocks.checks import (
-    check_counts,
-    check_floats,
-    check_indices,
-    check_mask,
-    check_tensor,
-)
+from reprobook.blocks.checks import check_counts, check_floats, check_mask, check_tensor
 
 __all__: list[str] = []
 
@@ -112,22 +106,3 @@ def rule_masks(notes: Notes, rules: Mapping[str, Rule]) -> Tensor:
             raise TypeError(f"the rule {name!r} must return a boolean tensor")
         mask &= verdict
     return masks
-
-
-def obeys(allowed: Tensor, paths: Tensor) -> Tensor:
-    """Whether each step [..., N, T] of ``paths`` of states is ``allowed`` [N, T, 9, 9].
-
-    Nothing is known before the first visit, so any earlier state may account for that one.
-    """
-    n, t = (torch.arange(size, device=paths.device) for size in allowed.shape[:2])
-    later = allowed[n[:, None], t[1:], paths[..., :-1], paths[..., 1:]]
-    return torch.cat([allowed[:, 0].any(1)[n, paths[..., 0]][..., None], later], -1)
-
-
-def violations(
-    grades: Tensor, notes: Notes, rules: Mapping[str, Rule] = RULES
-) -> dict[str, Tensor]:
-    """For each rule, the visits [N, T] at which ``grades`` [N, T, 2] break it."""
-    check_indices("grades", grades, *notes.injected.shape, 2, below=3)
-    masks, paths = rule_masks(notes, rules), 3 * grades[..., 0] + grades[..., 1]
-    return {name: ~obeys(mask, paths) for name, mask in zip(rules, masks, strict=True)}

@@ -5,16 +5,11 @@ from torch import Tensor
 
 from .disease import Cohort, stream
 
-__all__: list[str] = []
-
 SIDE = 32
 
 
 def render(anatomy: Tensor, fluid: Tensor) -> Tensor:
     """Noise-free images [N, 32, 32] of eyes ``anatomy`` [N, 12] that hold ``fluid`` [N, 2]."""
-    if anatomy.shape[1:] != (12,) or fluid.shape != (len(anatomy), 2):
-        found = f"{list(anatomy.shape)} and {list(fluid.shape)}"
-        raise ValueError(f"anatomy and fluid must have shapes [N, 12] and [N, 2], not {found}")
     centre, height, tilt, curve, thick, spread, *cysts = anatomy.T[..., None, None]
     inner, under = (2.5 * (fluid / 2.5).tanh()).T[..., None, None]
     y = torch.arange(SIDE, device=fluid.device)[:, None]
