@@ -16,6 +16,7 @@ from reprobook.publish.runner.edition import Edition
 from reprobook.publish.site import closing, gallery
 from reprobook.publish.site.agreement import agreement, differences
 from reprobook.publish.site.totals import summary, totals
+from reprobook.publish.site.training import training
 
 
 @pytest.fixture(scope="module")
@@ -76,6 +77,17 @@ def test_each_claim_is_listed_under_its_verdict_and_owner(root):
     assert "provisional: 5 tests" in pages["provisional"]
     assert "| Data: real | 1 | 1 | 1 | 1 | 1 | 0 | 0 |" in pages["breakdown"]
     assert closing.provisional(chapters(root)[:2]) == ""
+
+
+def test_an_effect_that_began_on_the_other_side_is_listed(root):
+    assert training(chapters(root)).startswith("No headline test")
+    record = root / "data/results/alpha.json"
+    final = {"verdict": "supported", "estimate": 3, "interval": [2, 4], "threshold": 0}
+    for early, moved, turned in ((2.5, 0, 0), (1, 1, 0), (-1, 1, 1)):
+        change(record, "wide", **final, course={"steps": [0, 25, 100], "estimates": [-9, early, 3]})
+        text = training(chapters(root))
+        assert re.findall(r"\*\*(\d)\*\*", text) == [str(moved), str(turned)]
+    assert text.endswith("| −1 at 25% | +3, supported |")
 
 
 def test_the_agreement_leaves_out_provisional_tests(root):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from reprobook._markdown import markdown_table, plain
 from reprobook.evidence.wording import effect_text
 from reprobook.publish.chapter import Chapter
+from reprobook.publish.site.pieces import markdown_link
 from reprobook.publish.site.totals import some, totals
 
 __all__: list[str] = []
@@ -12,15 +13,11 @@ __all__: list[str] = []
 HOW = "`reprobook verify --out data/replications`"
 
 
-def _link(chapter: Chapter) -> str:
-    return f"[{plain(chapter.name)}](../notebooks/{chapter.slug}.ipynb)"
-
-
 def _where(chapters: Sequence[Chapter]) -> str:
     """The chapters with more than one test far apart, the most first."""
     apart = [([pair.apart for _, pair in totals([c]).pairs], c) for c in chapters]
     named = [
-        f"{_link(chapter)} ({sum(flags)} of {len(flags)})"
+        f"{markdown_link(chapter)} ({sum(flags)} of {len(flags)})"
         for flags, chapter in sorted(apart, key=lambda row: -sum(row[0]))
         if sum(flags) > 1
     ]
@@ -51,8 +48,8 @@ def agreement(chapters: Sequence[Chapter]) -> str:
         again = [pair.again for _, pair in totals([chapter]).pairs]
         if reasons := [c.get("reason") or "" for c in again if c["verdict"] == "untested"]:
             text += (
-                f" In {_link(chapter)}, the repetition gave {some(len(reasons), 'test')} no "
-                f"verdict ({plain('; '.join(dict.fromkeys(reasons)))})."
+                f" In {markdown_link(chapter)}, the repetition gave {some(len(reasons), 'test')} "
+                f"no verdict ({plain('; '.join(dict.fromkeys(reasons)))})."
             )
     compared = [pair for pair in pairs if all(claim["interval"] for claim in pair)]
     return (
@@ -68,7 +65,7 @@ def differences(chapters: Sequence[Chapter]) -> str:
     """The tests whose verdict changed, or whose effect moved by more than its intervals allow."""
     rows = [
         [
-            _link(chapter),
+            markdown_link(chapter),
             plain(pair.published["statement"]),
             *(f"{claim['verdict']}: {effect_text(claim)}" for claim in pair),
             "yes" if pair.apart else "no",

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from html import escape
 
+from reprobook._markdown import plain
 from reprobook.display.intervals import badge
 from reprobook.evidence.claims import VERDICTS
 from reprobook.evidence.gates import OURS, PAPERS, RECONSTRUCTIONS, counted, owner, tests
@@ -32,6 +33,10 @@ def anchor(address: str, text: str, *, download: bool = False) -> str:
 
 def chapter_link(chapter: Chapter) -> str:
     return anchor(f"../notebooks/{chapter.slug}.html", chapter.name)
+
+
+def markdown_link(chapter: Chapter) -> str:
+    return f"[{plain(chapter.name)}](../notebooks/{chapter.slug}.ipynb)"
 
 
 def evidence_links(chapter: Chapter, page: str = "") -> dict[str, str]:

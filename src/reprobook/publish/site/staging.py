@@ -24,6 +24,7 @@ from reprobook.publish.site.card import card, ways_in
 from reprobook.publish.site.chapter_page import chapter_page
 from reprobook.publish.site.pieces import block
 from reprobook.publish.site.totals import summary
+from reprobook.publish.site.training import training
 
 __all__: list[str] = []
 
@@ -92,6 +93,7 @@ def _generators(contents: Contents, stage: Path, served: Path) -> Mapping[str, C
         "scoreboard": partial(scoreboard.scoreboard, parts),
         "agreement": partial(agreement, chapters),
         "differences": partial(differences, chapters),
+        "training": partial(training, chapters),
         "syllabus": partial(offers.syllabus, chapters, served),
         "install": partial(offers.install, contents.repository),
         "recipes": recipes,
