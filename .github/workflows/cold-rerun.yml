@@ -1,4 +1,4 @@
-# Every week, with no caches: does the book still install, download and run from nothing?
+# Every week, with no caches: does the book still install and download, and give its effects again?
 name: Cold rerun
 
 on:
@@ -10,22 +10,40 @@ permissions:
   contents: read
 
 jobs:
-  rebuild:
+  list:
     runs-on: ubuntu-latest
-    timeout-minutes: 350
+    timeout-minutes: 5
+    outputs:
+      chapters: ${{ steps.list.outputs.chapters }}
+    steps:
+      - uses: actions/checkout@v7
+      - id: list
+        run: echo "chapters=$(jq -cn '[inputs.chapter]' data/results/*.json)" >> "$GITHUB_OUTPUT"
+
+  # One job for each chapter, since the whole book could pass a job's limit of six hours.
+  chapter:
+    needs: list
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    strategy:
+      fail-fast: false
+      max-parallel: 10
+      matrix:
+        chapter: ${{ fromJSON(needs.list.outputs.chapters) }}
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - run: python make.py build --rerun
+      - run: python make.py verify "$CHAPTER" --same-seeds
+        env:
+          CHAPTER: ${{ matrix.chapter }}
       - uses: actions/upload-artifact@v7
         if: always()
         with:
-          name: cold-rerun
+          name: cold-rerun-${{ matrix.chapter }}
           path: |
-            data/results
-            _build/html
+            _build/verify
             _build/failed
 
   colab-and-installed-use:

@@ -25,7 +25,7 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt
-      - run: python make.py status --allow-shared
+      - run: python make.py status
       - run: python make.py build --no-run
       - uses: actions/upload-pages-artifact@v5
         with:

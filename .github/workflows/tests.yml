@@ -26,6 +26,6 @@ jobs:
           path: |
             ~/.cache/reprobook
             ~/.cache/huggingface
-          key: data-${{ hashFiles('src/reprobook/data/*.py') }}
+          key: data-${{ hashFiles('data/README.md', 'src/reprobook/data/*.py') }}
           restore-keys: data-
       - run: bash .ci/run

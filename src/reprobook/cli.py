@@ -43,9 +43,13 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("slug", metavar="SLUG")
     run.add_argument("--out", type=Path, metavar="DIR", help="default: _build/run")
 
-    verify = command("verify", "rerun on other seeds and compare the verdicts", slugs=True)
-    verify.add_argument(
+    verify = command("verify", "rerun, and compare with the published verdicts", slugs=True)
+    seeds = verify.add_mutually_exclusive_group()
+    seeds.add_argument(
         "--seed", type=_whole(0, 10**6), default=2000, metavar="N", help="first seed (2000)"
+    )
+    seeds.add_argument(
+        "--same-seeds", action="store_true", help="train the published seeds from nothing"
     )
     verify.add_argument("--out", type=Path, metavar="DIR", help="default: _build/verify")
 
@@ -80,11 +84,7 @@ def _parser() -> argparse.ArgumentParser:
             "--timeout", type=_whole(1, 10**7), metavar="SECONDS", help="for each cell"
         )
 
-    status = command("status", "say which chapters are stale, and why", slugs=True)
-    status.add_argument(
-        "--allow-shared", action="store_true", help="exit 0 if only shared code has changed"
-    )
-
+    command("status", "say which chapters are stale, and why", slugs=True)
     command("prove", "keep the runs through a refactor that changes no measurement", slugs=True)
 
     recipes = command("recipes", "run the notebooks in book/recipes, and keep their outputs")
@@ -138,7 +138,8 @@ def _dispatch(args: argparse.Namespace) -> int:
 
             with open_runner(args.jobs, args.scheduler) as runner:
                 out = args.out or book.build / "verify"
-                return verify(book, args.slugs, runner, args.seed, overrides, out, args.timeout)
+                seed = None if args.same_seeds else args.seed
+                return verify(book, args.slugs, runner, seed, overrides, out, args.timeout)
         case "sweep":
             from reprobook.publish.sweep import sweep
 
@@ -158,7 +159,7 @@ def _dispatch(args: argparse.Namespace) -> int:
         case "status":
             from reprobook.publish.build import status
 
-            return status(book, args.slugs, allow_shared=args.allow_shared)
+            return status(book, args.slugs)
         case "prove":
             from reprobook.publish.runner.prove import prove
 

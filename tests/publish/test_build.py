@@ -175,6 +175,21 @@ def test_verify_needs_new_seeds_and_reports_a_flip(built, cli):
     assert snapshot(built) == before
 
 
+@pytest.mark.parametrize(("estimate", "moved"), [(3.4, False), (3.5, True)])
+def test_the_same_seeds_fail_when_an_effect_leaves_what_the_intervals_allow(
+    built, cli, estimate, moved
+):
+    interval = [estimate - 1, estimate + 1]  # published: 2 ± 1, so they may differ by √2
+    edit(built, "one", 2, f"changes = dict(estimate={estimate}, interval={interval})")
+    (cached := built / "_build/runs/one/book/job").parent.mkdir(parents=True, exist_ok=True)
+    cached.touch()
+    before = snapshot(built)
+    status, output = cli("verify", "one", "--same-seeds")
+    assert (status, "MOVED" in output) == (moved, moved)
+    assert read_json(built / "_build" / "verify" / "one.json")["seeds"] == [0, 1, 2]
+    assert snapshot(built) == before and not cached.exists()
+
+
 def test_serve_answers_on_loopback(built):
     with start(built, "serve", "--port", "0") as process:
         try:

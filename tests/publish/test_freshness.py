@@ -32,7 +32,7 @@ def test_a_published_notebook_carries_nothing_of_papermill(built):
 )
 def test_an_edit_makes_only_its_chapter_stale(built, cli, index, source, reason):
     edit(built, "one", index, source)
-    status, output = cli("status", "--allow-shared")
+    status, output = cli("status")
     assert status == 1
     assert reason in output.splitlines()[0]
     assert output.splitlines()[1].split() == ["two", "fresh"]

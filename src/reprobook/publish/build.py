@@ -89,7 +89,7 @@ def _keep(edition: Edition, job: Job, outcome: Callable[[], Result], timeout: in
     return True
 
 
-def status(book: Book, slugs: Sequence[str], *, allow_shared: bool) -> int:
+def status(book: Book, slugs: Sequence[str]) -> int:
     """Print whether each published chapter is fresh. Return the exit status."""
     failing, memo = False, Memo(book)
     for slug in book.slugs(slugs):
@@ -99,5 +99,5 @@ def status(book: Book, slugs: Sequence[str], *, allow_shared: bool) -> int:
             reasons = [Reason(str(error))]
         cheap = " (no training needed)" * (not any(reason.trains for reason in reasons))
         tell(f"{slug:14}" + (f"stale: {explain(reasons)}{cheap}" if reasons else "fresh"))
-        failing |= any(not (allow_shared and reason.shared) for reason in reasons)
+        failing |= bool(reasons)
     return int(failing)
