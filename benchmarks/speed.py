@@ -9,9 +9,9 @@ from reprobook.blocks.gossip import metropolis, topology
 from reprobook.blocks.precision import autocast, precision
 from reprobook.blocks.sampling import sample
 from reprobook.blocks.transformer import TokenTransformer, Transformer
-from reprobook.blocks.unet import UNet
 from reprobook.experiments.dsgd import regression
 from reprobook.experiments.sad.dit import DiT
+from reprobook.experiments.sad.unet import UNet
 from reprobook.papers import dsgd, sad
 
 from .timing import Row, speed_up

@@ -210,14 +210,12 @@ def cone(d):
 @case("papers.gpua sinkhorn procrustes ridge")
 def maps(d):
     Q, T = d(500, 8, scale=30), d(500, 6, scale=30)
-    W, scores = d(8, 6, scale=300), d(2000, 10, scale=0.05, shift=0.2)
+    scores = d(2000, 10, scale=0.05, shift=0.2)
     return (
         gpua.sinkhorn(scores, 0.005, 100, tolerance=0)[0],
         gpua.procrustes(Q, T),
         gpua.ridge(Q, T),
         gpua.hinges(T, d(5, 6), d.integers(5, 500)),
-        gpua.orthogonality_error(W),
-        gpua.modality_gap(Q[:50], Q[50:]),
     )
 
 
@@ -231,13 +229,11 @@ def alignment(d):
 @case("papers.aligng alignment_loss")
 def prototypes(d):
     relations, centres = d(64, 128, scale=30), d(12, 128, scale=30)
-    adapted, static = d.near(12, 128, scale=30, gap=3)
     return (
         aligng.alignment_loss(relations, centres, d.integers(12, 64)),
         aligng.cosine_logits(relations, centres),
         aligng.similarity_loss(centres),
         aligng.diversity_loss(centres, margin=1e6),
-        aligng.drift(static, adapted[None]),
     )
 
 
@@ -384,7 +380,6 @@ def masked_diffusion(d):
         y,
         lavida_r1.log_likelihood(model, x, y.tokens, views),
         lavida_r1.unified_weights(rewards),
-        lavida_r1.evidence_bound(d(64, 3, scale=100)),
     )
 
 
@@ -441,7 +436,7 @@ def movie_pretraining(d):
     return wicat.pretrain(model, d(2, 4, 8, 8, scale=300), steps=2)
 
 
-@case("papers.orbit viterbi total_grade")
+@case("papers.orbit viterbi")
 def sequences(d):
     path, total = orbit.viterbi(d(2, 300, 4, shift=-20), d(2, 300, 4, 4))
-    return total, path[:, :20], orbit.total_grade(d(9, 2, 3, scale=3))
+    return total, path[:, :20]

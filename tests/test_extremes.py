@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from reprobook.blocks import flow, sampling
 from reprobook.blocks.transformer import TokenTransformer
-from reprobook.blocks.unet import UNet
+from reprobook.experiments.sad.unet import UNet
 from reprobook.papers import bao, dcu, dil, dispersion, gpua, nova, pia, ropa, sad, tele_lens, wicat
 
 MASK = torch.tensor([[1, 1, 0], [1, 1, 1]])
@@ -114,7 +114,6 @@ def test_the_default_directions_do_not_depend_on_how_they_are_split(n, D):
         lambda: dil.chunked_targets([(0,)], 2, HUGE),
         lambda: dcu.Clients(HUGE, [2, 2]),
         lambda: dcu.pretrain(randn(2, 10**6), steps=1, seed=0),
-        lambda: gpua.neighbour_overlap(randn(1, 1), randn(10**6, 1), randn(10**6, 1)),
         lambda: nova.resize(randn(1, 1, 1), (1, 1), (10**6, 10**6)),
         lambda: tele_lens.Probe(randn(2, 2), HUGE),
         lambda: wicat.register(randn(1, 9, 9), randn(3, 2), randn(3, 2), 10**6),

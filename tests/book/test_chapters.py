@@ -56,10 +56,5 @@ def test_the_published_verdicts_follow_from_their_effects(slug):
         if claim["verdict"] != "untested":
             rule = {key: claim[key] for key in ("metric", "binary", "threshold", "margin")}
             outcome = judge(Claim(claim["id"], claim["statement"], **rule), claim["effects"])
-            verdict, (low, high) = outcome.verdict, outcome.interval
-            if record["format"] == 1 and verdict in ("negligible", "no gain"):
-                # Format 1 judged the sign first, and called every other small effect negligible.
-                above, below = low > claim["threshold"], high < claim["threshold"]
-                verdict = "supported" if above else "opposite" if below else "negligible"
-            assert verdict == claim["verdict"]
+            assert outcome.verdict == claim["verdict"]
             assert outcome.interval == pytest.approx(claim["interval"])

@@ -9,7 +9,6 @@ from books import ROOT, SLUGS
 from reprobook.publish.book import read_yaml
 from reprobook.publish.course.exercises import exercises
 from reprobook.publish.notebook import read_notebook, tagged, tags
-from reprobook.publish.runner.fingerprints import is_split
 from reprobook.publish.scaffold import STARTER
 from reprobook.publish.shipping import listed_notebooks
 
@@ -17,8 +16,6 @@ PATHS = {slug: ROOT / "notebooks" / f"{slug}.ipynb" for slug in SLUGS}
 PATHS |= {path.stem: path for path in listed_notebooks(ROOT, "book")}
 PATHS |= {"template": STARTER.with_name("template.ipynb")}
 NOTEBOOKS = {name: read_notebook(path) for name, path in PATHS.items()}
-# A chapter takes the full form when it sets its experiment apart.
-FULL = [name for name, notebook in NOTEBOOKS.items() if name not in SLUGS or is_split(notebook)]
 
 
 def after_setup(name, *cells):
@@ -41,7 +38,7 @@ def test_exercises_need_only_the_setup_and_only_solutions_pass(name, capsys):
             assert capsys.readouterr().out.startswith(expected), exercise.name
 
 
-@pytest.mark.parametrize("name", FULL)
+@pytest.mark.parametrize("name", NOTEBOOKS)
 def test_plausible_wrong_answers_fail_and_are_told_what_was_expected(name, capsys):
     path = ROOT / "tests" / "book" / "wrong_answers" / f"{name}.yml"
     mistakes = read_yaml(STARTER / "wrong_answers.yml" if name == "template" else path)
@@ -68,7 +65,7 @@ def inputs_tried(check, names, function):
     return tried
 
 
-@pytest.mark.parametrize("name", FULL)
+@pytest.mark.parametrize("name", NOTEBOOKS)
 def test_the_hidden_check_passes_the_solution_on_inputs_that_students_have_not_seen(name):
     for exercise in exercises(NOTEBOOKS[name]):
         assert "remove-cell" in tags(exercise.hidden)
@@ -77,7 +74,7 @@ def test_the_hidden_check_passes_the_solution_on_inputs_that_students_have_not_s
         assert inputs_tried(exercise.hidden_check, names, exercise.name) - seen, exercise.name
 
 
-@pytest.mark.parametrize("name", FULL)
+@pytest.mark.parametrize("name", NOTEBOOKS)
 def test_an_exercise_has_its_difficulty_minutes_and_hint_and_no_answer(name):
     for exercise in exercises(NOTEBOOKS[name]):
         prompt = exercise.prompt.source
@@ -88,7 +85,7 @@ def test_an_exercise_has_its_difficulty_minutes_and_hint_and_no_answer(name):
             assert len(expression) < 15 or expression not in exercise.check.source + prompt
 
 
-@pytest.mark.parametrize("name", [name for name in FULL if name != "template"])
+@pytest.mark.parametrize("name", [name for name in NOTEBOOKS if name != "template"])
 def test_there_are_enough_exercises_questions_and_slides(name):
     def calls(tag, function):
         nodes = (n for c in tagged(NOTEBOOKS[name], tag) for n in ast.walk(ast.parse(c.source)))

@@ -162,9 +162,9 @@ def test_the_key_sees_through_wraps_and_into_a_readers_module(tmp_path, monkeypa
 def test_the_key_ignores_the_rest():
     key = key_of(CELL)
     assert key_of("\n# moved down\n" + CELL.replace("), 0", "), 1")) == key
-    assert {"store.py", "sotu.py"} & {file.name for file in key.files} == {"store.py"}
-    inside = "def run():\n    from reprobook.data import sotu"
-    assert "sotu.py" in {file.name for file in key_of(inside).files}
+    assert {"store.py", "mnist.py"} & {file.name for file in key.files} == {"store.py"}
+    inside = "def run():\n    from reprobook.data import mnist"
+    assert "mnist.py" in {file.name for file in key_of(inside).files}
 
 
 @pytest.mark.parametrize(("margin", "small"), [(0.0, False), (2.0, False), (3.0, True)])

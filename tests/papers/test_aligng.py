@@ -15,12 +15,10 @@ from reprobook.papers.aligng import (
     alignment_loss,
     cosine_logits,
     diversity_loss,
-    drift,
     pack,
     predict,
     recall,
     similarity_loss,
-    similarity_shift,
     train,
 )
 from reprobook.papers.aligng.geometry import pair_features
@@ -296,12 +294,6 @@ def test_the_frequency_table_counts_unrelated_pairs():
     scenes = pack([(BOXES, torch.tensor([0, 1, 1]), torch.tensor([[0, 1, 1]]))], "ab", ["no", "on"])
     on = frequency_baseline(scenes, scenes, smoothing=1.0)[:, 1]
     assert_close(on[:2], torch.tensor([7, 1]) / 12)
-
-
-def test_shift_and_drift_by_hand():
-    static, adapted = torch.eye(2), torch.tensor([[[2.0, 0], [3, 0]], [[1, 0], [-1, 0]]])
-    assert similarity_shift(static, adapted).tolist() == [[[0, 1], [1, 0]], [[0, -1], [-1, 0]]]
-    assert drift(static, adapted).tolist() == [0.5, 0.5]
 
 
 def test_generated_scenes_depend_on_the_place_only_as_asked():

@@ -101,11 +101,6 @@ def test_the_gap_sees_negative_eigenvalues():
     assert dsgd.spectrum(torch.tensor([[1, 7], [7, 1]]) / 8).p == pytest.approx(1 - 0.75**2)
 
 
-def test_the_bound_by_hand():
-    bound = dsgd.consensus_bound(2, 0.5, lr=0.1, L=1, sigma2=3, zeta2=5)
-    assert bound == pytest.approx(0.18 + 2.4)
-
-
 def test_dsgd_matches_a_loop_over_separate_models():
     model = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 2)).double()
     model[0].bias.requires_grad_(False)
@@ -270,10 +265,6 @@ def draw(shards, targets=4, batch=1):
         (lambda: dsgd.spectrum(torch.tensor([[0.5, 0.5], [0.0, 1.0]])), "not symmetric"),
         (lambda: dsgd.spectrum(torch.full((2, 2), math.nan)), "NaN"),
         (lambda: dsgd.spectrum(nx.DiGraph([(0, 1)])), "directed"),
-        (lambda: dsgd.consensus_bound(1, 0.5, lr=0.2, L=1, sigma2=1), r"p / \(5 L\) = 0.1"),
-        (lambda: dsgd.consensus_bound(math.inf, 0, lr=0, L=1, sigma2=1), "spectral gap"),
-        (lambda: dsgd.consensus_bound(1, 0.5, lr=0.1, L=1, sigma2=math.nan), "sigma2"),
-        (lambda: dsgd.consensus_bound(1, 0.5, lr=0.1, L=0, sigma2=1), "L must"),
         (lambda: train(lr=math.nan), "lr"),
         (lambda: train(n=4), "each of 3 nodes"),
         (lambda: train(lambda x, _: {"x": torch.ones(2)}), r"gradient of shape \[3, 2\]"),

@@ -6,17 +6,16 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
+from reprobook.experiments.lavida_r1 import moments
+from reprobook.experiments.lavida_r1.moments import all_masks, exact_moments
 from reprobook.papers.lavida_r1 import (
     MASK,
     Estimator,
-    all_masks,
     evidence_bound,
-    exact_moments,
     force_answers,
     likelihood,
     log_likelihood,
     masked_log_p,
-    moments,
     rewind,
     tree_search,
     unified_weights,

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from reprobook.blocks.flow import integrate
-from reprobook.data.ddpm import load_ddpm
+from reprobook.experiments.ropa.ddpm import load_ddpm
 from reprobook.experiments.ropa.problems import mixture_velocity
 from reprobook.experiments.ropa.race import measure, scalar_newton, tune
 from reprobook.papers import ropa

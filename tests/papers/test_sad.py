@@ -7,7 +7,6 @@ from torch import nn
 from torch.testing import assert_close
 
 from reprobook.blocks.diffusion import alpha_bar, diffusion_loss
-from reprobook.blocks.unet import UNet
 from reprobook.experiments.sad import training
 from reprobook.experiments.sad.data import (
     clusters,
@@ -19,12 +18,12 @@ from reprobook.experiments.sad.data import (
     rank_one,
 )
 from reprobook.experiments.sad.dit import DiT
+from reprobook.experiments.sad.unet import UNet
 from reprobook.papers.sad import (
     alignment,
     average_geometry,
     extreme_rotations,
     initial_outputs,
-    linear,
     random_rotation,
     second_moment,
     sliced_wasserstein,
@@ -214,47 +213,6 @@ def test_distances_with_known_values():
     assert zeros == pytest.approx(x.square().mean().sqrt().item(), rel=0.02)
 
 
-def sample_loss(theta, x, noise, sigma):
-    """The linear model's loss on each of the samples [n, D], as the paper defines it."""
-    return (
-        ((x + sigma * noise) @ (LAMBDA.sqrt().diag() @ theta).mT + noise / sigma).square().sum(-1)
-    )
-
-
-@pytest.mark.parametrize("batch", [None, 2])
-def test_linear_descent_matches_autograd(batch):
-    errors = linear.descend(LAMBDA, sigma=0.7, learning_rate=0.1, steps=5, batch=batch)
-    for i, v in enumerate(torch.eye(3).double()):
-        theta, generator = torch.zeros(3, 3).double().requires_grad_(), seeded()
-        best = -torch.linalg.inv(v.outer(v) + 0.49 * torch.eye(3).double())
-        assert_close(linear.optimal_score(3, 0.7)[i], best)
-        for step in range(5):
-            # The rows of 2 I have exactly the second moment of a standard normal in 4 dimensions.
-            draws = 2 * torch.eye(4) if batch is None else torch.randn(4, 2, generator=generator)
-            draws = draws.double().T
-            loss = sample_loss(theta, draws[:, :1] * v, draws[:, 1:], 0.7).mean()
-            theta = theta - 0.1 * torch.autograd.grad(loss, theta)[0]
-            assert_close(errors[step, i], (LAMBDA.sqrt()[:, None] * theta - best).square().sum())
-
-
-def test_all_directions_but_the_last_share_one_rate():
-    rates = linear.decay_rates(LAMBDA, 1.0)
-    assert rates.tolist() == pytest.approx([0.2, 0.2, 0.4])
-    errors = linear.descend(LAMBDA, sigma=1.0, learning_rate=0.1, steps=200, batch=None)
-    assert_close((errors[-1] / errors[-2]).sqrt(), 1 - 0.2 * rates, atol=1e-4, rtol=0)
-
-
-def test_gradient_noise_matches_monte_carlo():
-    for i, v in enumerate(torch.eye(3).double()):
-        theta = linear.optimal_score(3, 0.7)[i] / LAMBDA.sqrt()[:, None]
-        gradients = torch.func.vmap(torch.func.grad(sample_loss), (None, 0, 0, None))(
-            theta, randn(50_000, 1) * v, randn(50_000, 3), 0.7
-        )
-        assert_close(
-            gradients.var(0).sum(), linear.gradient_noise(LAMBDA, 0.7)[i], atol=0, rtol=0.05
-        )
-
-
 def test_rank_one_data_and_their_exact_denoiser():
     v = torch.tensor([0.6, 0, 0.8])
     data = rank_one(v, 40_000, seeded(1))
@@ -294,7 +252,6 @@ def test_the_splits_share_no_digit():
 
 
 EYE, ROWS = torch.eye(2), torch.ones(3, 2)
-descend = partial(linear.descend, sigma=1.0, learning_rate=0.1, steps=1, batch=1)
 
 
 @pytest.mark.parametrize(
@@ -325,10 +282,6 @@ descend = partial(linear.descend, sigma=1.0, learning_rate=0.1, steps=1, batch=1
         (lambda: sliced_wasserstein(ROWS, ROWS / 0), "y"),
         (lambda: sliced_wasserstein(ROWS, ROWS, 0 * ROWS), "projections"),
         (lambda: sliced_wasserstein(ROWS, ROWS, ROWS.T), "projections"),
-        (lambda: descend(-LAMBDA), "eigenvalues"),
-        (lambda: descend(LAMBDA, sigma=0), "sigma"),
-        (lambda: descend(LAMBDA, batch=0), "batch"),
-        (lambda: descend(LAMBDA, learning_rate=0.5), "learning_rate"),
     ],
 )
 def test_bad_input_is_named(call, name):

@@ -23,7 +23,6 @@ from reprobook.papers.truce import (
     optimise,
     phrases,
     play,
-    prompt,
     prompt_diff,
     segment,
     segment_credit,
@@ -182,7 +181,6 @@ def test_an_edit_leaves_everything_else_as_it_was():
         assert {**after, "tech": after["tech"]._replace(rules=TEAM["tech"].rules)} == TEAM
         lines = [f"{sign} {rule}" for sign, rule in zip("-+", edit[1:], strict=True) if rule]
         assert prompt_diff(TEAM["tech"], after["tech"]) == lines
-    assert prompt(TEAM["tech"]).splitlines()[2] == '2. If it is about "hardware", answer hardware.'
 
 
 def test_updates_ignore_order_and_duplicates_and_keep_the_roles():

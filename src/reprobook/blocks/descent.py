@@ -32,6 +32,11 @@ def trapezoid(step: int, steps: int, rise: float, fall: float) -> float:
     return min((step + 1) / rise, 1, (steps - step) / fall)
 
 
+def cosine(step: int, steps: int) -> float:
+    """The share of the peak rate at ``step``, along half a cosine from 1 down to 0."""
+    return (1 + math.cos(math.pi * step / steps)) / 2
+
+
 def descend(
     optimizer: Optimizer, loss: Tensor, rate: float | Sequence[float], clip: float = math.inf
 ) -> float:
@@ -53,4 +58,5 @@ def descend(
     for group, now in zip(groups, rates, strict=True):
         group["lr"] = now
     optimizer.step()
+    torch.clear_autocast_cache()  # or a caller's autocast would go on using the old weights
     return loss.item()

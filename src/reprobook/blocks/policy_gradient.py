@@ -42,9 +42,8 @@ def policy_loss(log_p: Tensor, advantages: Tensor) -> Tensor:
 
     ``log_p`` must be 0 at padding. To normalise by length, divide the advantages by it.
     """
-    check_floats("log_p", log_p, "B", "T")
-    check_floats("advantages", advantages, len(log_p))
-    return -(advantages.detach() * log_p.sum(1)).mean()
+    check_floats("advantages", advantages, *log_p.shape[:-1])
+    return -(advantages.detach() * log_p.sum(-1)).mean()
 
 
 @promoted

@@ -16,6 +16,11 @@ FILES = {
     "t10k-images-idx3-ubyte": "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
     "t10k-labels-idx1-ubyte": "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
 }
+SPLITS = {
+    "train": ("train", slice(50_000)),
+    "validation": ("train", slice(50_000, None)),
+    "test": ("t10k", slice(None)),
+}
 
 
 def _from_publisher() -> dict[str, bytes]:
@@ -32,13 +37,16 @@ FASHION_MNIST = Dataset(
 
 
 def fashion_mnist(split: str) -> tuple[Tensor, Tensor]:
-    """Return images (uint8, [N, 28, 28]) and labels (int64, [N]) of "train" or "test"."""
-    if split not in ("train", "test"):
-        raise ValueError(f"Fashion-MNIST has the splits 'train' and 'test', not {split!r}")
-    prefix = "train" if split == "train" else "t10k"
+    """Return images (uint8, [N, 28, 28]) and labels (int64, [N]) of a split.
+
+    "validation" is the last 10,000 images of the training file, and "train" the other 50,000.
+    """
+    if split not in SPLITS:
+        raise ValueError(f"Fashion-MNIST has the splits {', '.join(SPLITS)}, not {split!r}")
+    prefix, rows = SPLITS[split]
 
     def read(file: str, header: int) -> Tensor:
         content = bytearray(FASHION_MNIST.read(f"{prefix}-{file}-ubyte"))
         return torch.frombuffer(content, dtype=torch.uint8, offset=header)
 
-    return read("images-idx3", 16).view(-1, 28, 28), read("labels-idx1", 8).long()
+    return read("images-idx3", 16).view(-1, 28, 28)[rows], read("labels-idx1", 8)[rows].long()

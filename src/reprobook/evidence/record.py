@@ -18,9 +18,9 @@ FORMAT = 2
 PROFILES = ("book", "class", "quick", "large")
 DEMONSTRATION = "quick"  # the profile that is too small to judge anything
 FIDELITIES = {
-    "checked": "named functions agree with numbers from the authors' code",
+    "checked": "named functions agree with numbers from the authors' code, or a transcription",
     "described": "built from a description of the method",
-    "reconstructed": "built from little more than the abstract; verdicts apply to our version",
+    "reconstructed": "a central part of the method is our guess; verdicts apply to our version",
 }
 DATA_KINDS = ("real", "simulated", "mixed")
 

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from reprobook.data.sentences import SentenceEncoder
 from reprobook.data.store import DataUnavailable
-from reprobook.data.vrd import visual_relationships
+from reprobook.experiments.aligng.vrd import visual_relationships
 from reprobook.papers.aligng import Scenes, pack, recall
 
 from .generated import generate_scenes

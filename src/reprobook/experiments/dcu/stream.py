@@ -58,7 +58,7 @@ def teach(
         kept = dcu.LocalData(kept.images[rows], kept.labels[rows], kept.owners[rows], kept.clients)
     rounds = max(steps // LOCAL_STEPS, 1) * (2 if len(old) == 1 else 1)
     settings |= {"rounds": rounds, "steps": LOCAL_STEPS, "batch": 16}
-    settings["replay_weight"] = settings.get("replay_weight", 1) * len(old) / len(classes)
+    settings["replay_weight"] = len(old) / len(classes)
     dcu.learn_task(model, new, kept, world.W, old=old, seed=10 * world.seed + task, **settings)
 
 

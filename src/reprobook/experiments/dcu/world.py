@@ -48,10 +48,10 @@ def prepare(
 ) -> World:
     """Deal 20,000 images to a public pool, 20,000 to the clients and 4,000 to an auditor.
 
-    The first class is ``seed % 10``. Validation images are the last 10,000 of the training file.
+    The first class is ``seed % 10``.
     """
     pixels, labels = (x.to(device) for x in fashion_mnist("train"))
-    unseen, truth = (x[-10_000:] for x in fashion_mnist("test" if split == "test" else "train"))
+    unseen, truth = fashion_mnist(split)
     pool, own, spare, _ = torch.randperm(50_000).split([20_000, 20_000, 4000, 6000])
     public, scored = pixels[pool].flatten(1) / 255, torch.randperm(10_000)[:held_out]
     mean = public.mean(0)

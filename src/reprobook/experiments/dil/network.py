@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from reprobook.blocks.seeding import seeded
 from reprobook.papers.dil.anchors import class_means, cosines
 
 CONFIDENT = 0.95
@@ -54,8 +55,7 @@ class Network(nn.Module):
         patches = torch.arange(math.prod(SHAPE)).view(SHAPE).unfold(0, 4, 2).unfold(1, 4, 2)
         patches = patches.reshape(rows, 2, columns, 2, 16).transpose(1, 2)
         self.register_buffer("patches", patches.flatten(), persistent=False)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             self.first, self.second = _layer(16, channels), _layer(4 * channels, 2 * channels)
             self.dense = _layer(rows * columns * 2 * channels, hidden)
             self.head, self.projection = nn.Linear(hidden, classes), nn.Linear(hidden, width)

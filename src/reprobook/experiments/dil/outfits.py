@@ -16,11 +16,10 @@ PAIRS = list(combinations_with_replacement(range(10), 2))  # 55 classes
 
 @cache
 def _garments(split: str) -> tuple[Tensor, ...]:
-    """Each kind's images ``[N, 14, 14]``. Validation is the last 10,000 of the training file."""
-    images, labels = fashion_mnist("test" if split == "test" else "train")
-    rows = slice(50_000) if split == "train" else slice(-10_000, None)
-    small = F.avg_pool2d(images[rows] / 255, 2)
-    return tuple(small[labels[rows] == kind] for kind in range(10))
+    """Each kind's images ``[N, 14, 14]``."""
+    images, labels = fashion_mnist(split)
+    small = F.avg_pool2d(images / 255, 2)
+    return tuple(small[labels == kind] for kind in range(10))
 
 
 def outfits(split: str, classes: range, count: int, seed: int, device: str) -> Examples:

@@ -18,11 +18,10 @@ def survey(
     model: str, split: str, count: int, tokens: int, seed: int, device: str
 ) -> Iterator[dict[str, Any]]:
     """Each passage's mean cosine at each layer, as it is and less an offset from other text."""
-    name = model.removesuffix("-untrained")
-    dtype = torch.bfloat16 if LANGUAGE_MODELS[name].megabytes > HALF_ABOVE else torch.float32
-    body: Any = load_language_model(name, name == model, dtype).base_model
+    dtype = torch.bfloat16 if LANGUAGE_MODELS[model].megabytes > HALF_ABOVE else torch.float32
+    body: Any = load_language_model(model, dtype=dtype).base_model
     texts = passages("train", 1, seed, tokens) + passages(split, count, seed, tokens)
-    ids = load_tokenizer(name)(texts, truncation=True, max_length=tokens, return_tensors="pt")
+    ids = load_tokenizer(model)(texts, truncation=True, max_length=tokens, return_tensors="pt")
     out = body.to(device)(ids.input_ids.to(device), output_hidden_states=True, use_cache=False)
     for layer, states in enumerate(out.hidden_states):
         other, z = states.float().cpu().split([1, count])

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from reprobook.data.language_models import load_tokenizer
-from reprobook.data.sotu import state_of_the_union
+from reprobook.experiments.dispersion.sotu import state_of_the_union
 
 _SPLITS = ("train", "train", "validation", "train", "train", "test")  # dealt in date order
 

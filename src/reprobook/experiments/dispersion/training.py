@@ -1,6 +1,5 @@
 """Further training of a pretrained GPT-2, with or without a loss on its hidden states."""
 
-import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from reprobook.blocks.descent import descend
+from reprobook.blocks.descent import cosine, descend
 from reprobook.blocks.precision import autocast
 from reprobook.data.language_models import load_language_model
 from reprobook.papers.dispersion import condensation
@@ -51,7 +50,7 @@ def _schedule(step: int, steps: int) -> float:
     warm_up = max(steps // 5, 1)
     if step < warm_up:
         return (step + 1) / warm_up
-    return (1 + math.cos(math.pi * (step - warm_up) / (steps - warm_up))) / 2
+    return cosine(step - warm_up, steps - warm_up)
 
 
 def train_further(

@@ -10,22 +10,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from reprobook.blocks.seeding import seeded
 from reprobook.data.fashion_mnist import fashion_mnist
 from reprobook.papers import dsgd
 from reprobook.papers.dsgd.algorithm import Params, Update
 
 from .regression import optimum
 
-TRAINING = 50_000  # the other 10,000 training images are the validation set
 Labelled = tuple[Tensor, Tensor]
 
 
 def clothes(split: str, held_out: int) -> tuple[Labelled, Labelled]:
     """Training and held-out images (uint8, ``[N, 28, 28]``), with their labels ``[N]``."""
-    images, labels = fashion_mnist("train")
-    validation = images[TRAINING:], labels[TRAINING:]
-    a, y = fashion_mnist("test") if split == "test" else validation
-    return (images[:TRAINING], labels[:TRAINING]), (a[:held_out], y[:held_out])
+    a, y = fashion_mnist(split)
+    return fashion_mnist("train"), (a[:held_out], y[:held_out])
 
 
 def standardise(images: Tensor, device: str) -> Tensor:
@@ -50,8 +48,7 @@ def split_dirichlet(labels: Tensor, n: int, alpha: float, *, seed: int) -> list[
 
 def lenet(seed: int) -> nn.Sequential:
     """LeNet-5 with ReLU, max-pooling and He initialisation: ``[B, 1, 28, 28]`` to ``[B, 10]``."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         layers = OrderedDict(
             conv1=nn.Conv2d(1, 6, 5),
             pool1=nn.Sequential(nn.MaxPool2d(2), nn.ReLU()),
@@ -137,7 +134,7 @@ def train_lenet(
 
 def skew(n: int, alpha: float, seed: int) -> float:
     """The % of a node's images that show its commonest class, as a mean over ``n`` nodes."""
-    labels = fashion_mnist("train")[1][:TRAINING]
+    labels = fashion_mnist("train")[1]
     shards = split_dirichlet(labels, n, alpha, seed=seed)
     return 100 * float(np.mean([labels[s].bincount().max() / len(s) for s in shards]))
 

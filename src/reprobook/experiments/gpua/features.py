@@ -10,7 +10,7 @@ from torch import Tensor
 
 from reprobook.blocks.precision import autocast
 from reprobook.data.fashion_mnist import fashion_mnist
-from reprobook.data.grocery import COUNTS, grocery
+from reprobook.experiments.gpua.grocery import COUNTS, grocery
 from reprobook.papers.gpua.features import embed_images
 
 products = cache(grocery)
@@ -19,11 +19,11 @@ products = cache(grocery)
 def pictures(images: str, label: int, split: str) -> Tensor:
     """A product's 16 training or 8 test photographs, as bytes ``[N, 3, 224, 224]``.
 
-    Of ``"garments"``, it is batch ``label // 10`` of the class ``label % 10``, as ``[N, 28, 28]``.
+    Of ``"garments"``, they are the first of that class, as ``[N, 28, 28]``.
     """
     if images == "garments":
         pixels, labels = fashion_mnist(split)
-        return 255 - pixels[labels == label % 10].split(COUNTS[split])[label // 10]
+        return 255 - pixels[labels == label][: COUNTS[split]]
     opened = (Image.open(io.BytesIO(file)) for file in getattr(products()[label], split))
     squares = [ImageOps.fit(image.convert("RGB"), (224, 224)) for image in opened]
     return torch.from_numpy(np.stack(squares)).permute(0, 3, 1, 2)  # type: ignore[arg-type]

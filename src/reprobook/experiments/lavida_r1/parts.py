@@ -7,19 +7,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from reprobook.blocks.scores import percent
 from reprobook.papers.lavida_r1 import (
     Estimator,
     Samples,
-    all_masks,
-    evidence_bound,
-    exact_moments,
     masked_log_p,
     tree_search,
 )
 
 from .language import ADD, BOX, LENGTH
 from .model import DigitDenoiser
-from .scoring import respond, share
+from .moments import all_masks, evidence_bound, exact_moments
+from .scoring import respond
 from .tasks import Problems, reward
 
 ESTIMATORS = {
@@ -84,7 +83,7 @@ def restarts(model: DigitDenoiser, problems: Problems) -> Iterator[dict[str, flo
     boxes = problems.take(problems.task == BOX)
     for step in range(LENGTH):
         rewards = search(model, boxes, step)[1]
-        yield {"step": step, "best": share(rewards.amax(1)), "branches": share(rewards[:, 4:])}
+        yield {"step": step, "best": percent(rewards.amax(1)), "branches": percent(rewards[:, 4:])}
 
 
 def infilling(model: DigitDenoiser, problems: Problems) -> dict[str, float]:
@@ -93,8 +92,8 @@ def infilling(model: DigitDenoiser, problems: Problems) -> dict[str, float]:
     sums = problems.take(problems.task == ADD)
     stuck = search(model, sums, 0)[1].amax(1).cpu() < 0.5
     wrong = sums.answers - 3 * (sums.answers >= 0)
-    found = {"stuck": share(stuck)}
+    found = {"stuck": percent(stuck)}
     for name, start in {"free": None, "forced": sums.answers, "misled": wrong}.items():
         y = respond(model, sums, start, temperature=1, seed=1).tokens
-        found[name] = share((y == sums.solutions)[stuck, :-1].all(1))
+        found[name] = percent((y == sums.solutions)[stuck, :-1].all(1))
     return found

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from reprobook.blocks.scores import percent
 from reprobook.papers.lavida_r1 import MASK, Samples, unmask
 
 from .language import ADD, BOX
@@ -27,14 +28,10 @@ def respond(
     return Samples(*(part.cpu() for part in samples))
 
 
-def share(hits: Tensor) -> float:
-    return 100 * hits.sum().item() / max(1, hits.numel())
-
-
 def grade(problems: Problems, y: Tensor) -> dict[str, float]:
     """The rewards of responses ``y`` [B, 7] on each task, and their mean."""
     rewards = reward(problems, y[:, None])[:, 0]
-    sums, boxes = (share(rewards[problems.task == task]) for task in (ADD, BOX))
+    sums, boxes = (percent(rewards[problems.task == task]) for task in (ADD, BOX))
     return {"sums": sums, "boxes": boxes, "reward": (sums + boxes) / 2}
 
 
@@ -43,4 +40,4 @@ def score(model: DigitDenoiser, problems: Problems) -> dict[str, float]:
     y = respond(model, problems).tokens
     right = (y == problems.solutions)[problems.task == ADD]
     sound = right[:, :-1].all(1)
-    return grade(problems, y) | {"reasoning": share(sound), "adds": share(right[sound, -1])}
+    return grade(problems, y) | {"reasoning": percent(sound), "adds": percent(right[sound, -1])}

@@ -13,13 +13,9 @@ from .model import NextScaleModel
 
 
 def garments(split: str, count: int) -> tuple[Tensor, Tensor]:
-    """Images [count, 28, 28] in [0, 1] and their labels, drawn from the global generator.
-
-    Validation is the last 10,000 images of the training file, and "train" the rest.
-    """
-    images, labels = fashion_mnist("test" if split == "test" else "train")
-    rows = torch.arange(50_000) if split == "train" else torch.arange(len(images))[-10_000:]
-    rows = rows[torch.randperm(len(rows))[:count]]
+    """Images [count, 28, 28] in [0, 1] and their labels, drawn from the global generator."""
+    images, labels = fashion_mnist(split)
+    rows = torch.randperm(len(images))[:count]
     return images[rows] / 255, labels[rows]
 
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from reprobook.blocks.scores import percent
 from reprobook.blocks.transformer import TokenTransformer
 from reprobook.papers.raro import shuffle_slots, tournament
 
@@ -10,10 +11,6 @@ from .countdown import all_answers, demonstrate, verify, working
 from .pretraining import Corpus
 from .roles import final_answers, final_verdicts, judge, solve
 from .tokens import ANSWER, ATTEMPT, ATTEMPTS, EQUAL, SUBMIT, ZERO
-
-
-def _share(hits: Tensor) -> float:
-    return 100 * hits.sum().item() / max(1, hits.numel())
 
 
 def score_policy(
@@ -29,13 +26,13 @@ def score_policy(
     equal, submitted = free[:, -2] == EQUAL, free[:, -1] == SUBMIT
     first = lines[:, 0, :ANSWER]
     return {
-        "sampled": _share(hits),
-        "greedy": _share(verify(questions, final_answers(greedy))),
-        "first": _share(verify(asked, first)),
-        "any of four": _share(hits.view(-1, 4).any(1)),
-        "working": _share((lines[:, 0, ANSWER:-1] == working(asked, first)).all(1)),
-        "submits hits": _share(submitted[equal]),
-        "submits misses": _share(submitted[~equal]),
+        "sampled": percent(hits),
+        "greedy": percent(verify(questions, final_answers(greedy))),
+        "first": percent(verify(asked, first)),
+        "any of four": percent(hits.view(-1, 4).any(1)),
+        "working": percent((lines[:, 0, ANSWER:-1] == working(asked, first)).all(1)),
+        "submits hits": percent(submitted[equal]),
+        "submits misses": percent(submitted[~equal]),
     }
 
 
@@ -50,7 +47,7 @@ def score_critic(model: TokenTransformer, questions: Tensor, ties: bool = True) 
     )
     first, second, slot = shuffle_slots(right, legal[torch.arange(len(legal)), wrong], noise)
     verdicts = final_verdicts(judge(model, questions, first, second, ties=ties, generator=noise))
-    return {"picks right": _share(verdicts == slot), "picks wrong": _share(verdicts == 1 - slot)}
+    return {"picks right": percent(verdicts == slot), "picks wrong": percent(verdicts == 1 - slot)}
 
 
 def rerank(model: TokenTransformer, questions: Tensor, n: int) -> dict[str, float]:
@@ -65,12 +62,12 @@ def rerank(model: TokenTransformer, questions: Tensor, n: int) -> dict[str, floa
         return final_verdicts(judge(model, questions[rows], first, second, generator=noise))
 
     def best(points: Tensor) -> float:
-        return _share(hits.gather(1, points.argmax(1, keepdim=True)))
+        return percent(hits.gather(1, points.argmax(1, keepdim=True)))
 
     return {
-        "one sample": _share(hits),
-        "pass@n": _share(hits.any(1)),
-        "tournament": _share(verify(questions, tournament(answers.view(Q, n, -1), critic, noise))),
+        "one sample": percent(hits),
+        "pass@n": percent(hits.any(1)),
+        "tournament": percent(verify(questions, tournament(answers.view(Q, n, -1), critic, noise))),
         "own check": best((sign == EQUAL).int()),
         "vote": best((value[:, :, None] == value[:, None]).sum(2)),
     }
@@ -96,7 +93,7 @@ def guessing(training: Tensor, questions: Tensor) -> dict[str, float]:
     alike = torch.cdist(a, b).topk(30, largest=False).indices
     looked_up = torch.tensor([_best_forms(known[rows]) for rows in alike])
     return {
-        "random": _share(1 - (1 - correct.float().mean(1)) ** ATTEMPTS),
-        "fixed": _share(correct[:, _best_forms(known)].any(1)),
-        "looked up": _share(correct.gather(1, looked_up).any(1)),
+        "random": percent(1 - (1 - correct.float().mean(1)) ** ATTEMPTS),
+        "fixed": percent(correct[:, _best_forms(known)].any(1)),
+        "looked up": percent(correct.gather(1, looked_up).any(1)),
     }

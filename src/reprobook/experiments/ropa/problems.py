@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from reprobook.blocks.flow import Velocity
-from reprobook.data.ddpm import load_ddpm
 from reprobook.data.small_digits import small_digits
+from reprobook.experiments.ropa.ddpm import load_ddpm
 from reprobook.papers.ropa import from_denoiser
 
 #: The first three arguments of ``sample``.

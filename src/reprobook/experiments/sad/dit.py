@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from reprobook.blocks.transformer import Transformer
-from reprobook.blocks.unet import sinusoids
+from reprobook.experiments.sad.unet import sinusoids
 
 
 class DiT(nn.Module):

@@ -9,8 +9,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from reprobook.blocks.descent import descend
+from reprobook.blocks.descent import cosine, descend
 from reprobook.blocks.diffusion import Model, ancestral_sample, diffusion_loss
+from reprobook.blocks.seeding import seeded
 
 
 def _images(x: Tensor, device: str) -> Tensor:
@@ -24,13 +25,12 @@ def fit(
 
     Adam runs with a short warm-up, cosine decay and the gradient's norm clipped at 1.
     """
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         model = network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     images, generator = _images(x, device), torch.Generator().manual_seed(3 * seed + 10**7)
     optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), fused=True)
     for step in range(steps):
-        share = min(1, 20 * (step + 1) / steps) * (1 + math.cos(math.pi * step / steps)) / 2
+        share = min(1, 20 * (step + 1) / steps) * cosine(step, steps)
         batch = images[torch.randint(len(x), (32,), generator=generator)]
         descend(optimizer, diffusion_loss(model, batch, generator), share * rate, clip=1.0)
     return model.eval()

@@ -8,6 +8,7 @@ from scipy import stats
 from torch import Tensor
 from torch.nn import functional as F
 
+from reprobook.blocks.scores import percent
 from reprobook.blocks.transformer import TokenTransformer
 from reprobook.papers.tele_lens import Probe, Traces, fit, pivot_mean
 
@@ -40,15 +41,11 @@ def work(model: TokenTransformer, count: int, seed: int, stream: str) -> Worked:
     return Worked(problems, *think(model, problems, own), answer_directly(model, problems))
 
 
-def share(hits: Tensor) -> float:
-    return 100 * hits.sum().item() / max(1, hits.numel())
-
-
 def accuracies(worked: Worked) -> Iterator[dict[str, str | float]]:
     """For each task, the per cent of right answers with and without thinking."""
     for t, name in enumerate(TASKS):
         rows, gold = worked.problems.task == t, worked.problems.answer
-        thinking, direct = (share((x == gold)[rows]) for x in (worked.answers, worked.direct))
+        thinking, direct = (percent((x == gold)[rows]) for x in (worked.answers, worked.direct))
         yield {"task": name, "thinking": thinking, "direct": direct}
 
 
@@ -77,7 +74,7 @@ def readings(logits: Tensor, worked: Worked) -> Iterator[dict[str, float]]:
     hits = 2 * task[:, None] + pair.argmax(2) == worked.answers[:, None]
     for n in range(7):
         parity, majority = hits[worked.left == n], hits[task != PARITY, n]
-        yield {"step": n, "parity": share(parity), "majority": share(majority)}
+        yield {"step": n, "parity": percent(parity), "majority": percent(majority)}
 
 
 def all_layers(traces: Traces, where: Tensor) -> Tensor:
@@ -98,7 +95,7 @@ def specialist(training: Worked, held: Worked, ahead: int) -> float:
     X, asked = ((x - X.mean(0)) / X.std(0) for x in (X, asked))
     W = torch.linalg.solve(X.T @ X + torch.eye(X.shape[1]), X.T @ high.double())
     total = held.traces.read[where] - COUNT + (asked @ W > 0).sum(1)
-    return share(total % 2 == held.answers[:, None].expand_as(where)[where])
+    return percent(total % 2 == held.answers[:, None].expand_as(where)[where])
 
 
 def auroc(doubt: Tensor, wrong: Tensor, groups: Tensor) -> float:

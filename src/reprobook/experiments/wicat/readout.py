@@ -8,6 +8,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from reprobook.blocks.seeding import seeded
 from reprobook.papers.wicat import fit_ridge
 
 REACH = 3  # frames on each side that get weights of their own
@@ -30,8 +31,7 @@ def window(z: Tensor) -> Tensor:
 def principal_axes(x: Tensor, count: int) -> Tensor:
     """Up to ``count`` directions [D, count] in which x [B, T, D] varies most, by randomised SVD."""
     rows = x.flatten(0, 1)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
+    with seeded(0):
         return torch.pca_lowrank(rows, min(count + 16, *rows.shape), niter=4)[2][:, :count]
 
 

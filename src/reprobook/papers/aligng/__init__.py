@@ -13,7 +13,7 @@ its input, ``train`` and ``predict`` run it, and ``recall`` gives R@K, mR@K and 
 
 from .feedback import PrototypeFeedback
 from .losses import alignment_loss, cosine_logits, diversity_loss, similarity_loss
-from .metrics import Recall, drift, recall, similarity_shift
+from .metrics import Recall, recall
 from .model import PENet
 from .scenes import Scenes, pack
 from .training import predict, train
@@ -26,11 +26,9 @@ __all__ = [
     "alignment_loss",
     "cosine_logits",
     "diversity_loss",
-    "drift",
     "pack",
     "predict",
     "recall",
     "similarity_loss",
-    "similarity_shift",
     "train",
 ]

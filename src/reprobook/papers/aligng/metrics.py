@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from reprobook.blocks.checks import check_counts, check_floats, check_indices
-from reprobook.blocks.precision import promoted
 
 from .scenes import Scenes
 
-__all__ = ["Recall", "drift", "recall", "similarity_shift"]
+__all__ = [
+    "Recall",
+    "recall",
+]
 
 
 class Recall(NamedTuple):
@@ -65,26 +66,3 @@ def recall(
     r = 100 * (found.sum(1) / total.sum(1)).nanmean().item()
     mr = 100 * (found / total).nanmean(0)[scored].mean().item()
     return Recall(r, mr, 2 * r * mr / (r + mr) if r else 0.0)
-
-
-def _units(static: Tensor, adapted: Tensor) -> tuple[Tensor, Tensor]:
-    check_floats("static", static, "R", "D")
-    check_floats("adapted", adapted, "B", *static.shape)
-    return F.normalize(static, dim=-1), F.normalize(adapted, dim=-1)
-
-
-@promoted
-def similarity_shift(static: Tensor, adapted: Tensor) -> Tensor:
-    """The change [B, R, R] in each two prototypes' cosine, from P̂ [R, D] to P′ [B, R, D].
-
-    Prototypes have merged where it is positive, and separated where it is negative.
-    """
-    before, after = _units(static, adapted)
-    return after @ after.mT - before @ before.T
-
-
-@promoted
-def drift(static: Tensor, adapted: Tensor) -> Tensor:
-    """Each image's mean of 1 − cos(P′, P̂) [B], from P̂ [R, D] and P′ [B, R, D]."""
-    before, after = _units(static, adapted)
-    return 1 - (before * after).sum(2).mean(1)

@@ -9,9 +9,10 @@ from scipy.cluster.vq import kmeans2
 from torch import Tensor, nn
 
 from reprobook.blocks.checks import check_counts, check_fits, check_floats, check_numbers
-from reprobook.blocks.descent import descend, with_gradients
+from reprobook.blocks.descent import cosine, descend, with_gradients
 from reprobook.blocks.flow import flow_loss, integrate
 from reprobook.blocks.precision import promoted
+from reprobook.blocks.seeding import seeded
 
 __all__ = ["LatentFlow", "pretrain"]
 
@@ -105,8 +106,7 @@ def pretrain(
     It learns to obey an embedding by drawing each k-means cluster of the pool on request. The
     clusters and their embeddings are then thrown away.
     """
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         generator = LatentFlow(pool, components, embedding, width)
     check_counts(steps=steps)
     check_counts(1, len(pool), clusters=clusters)
@@ -124,6 +124,6 @@ def pretrain(
         told = (torch.rand(BATCH, 1, generator=rng) >= UNCONDITIONAL).to(pool)
         v = table[cluster[rows]] * told
         loss = flow_loss(partial(generator, v=v), codes[rows], rng)
-        descend(optimizer, loss, RATE * (1 + math.cos(math.pi * step / steps)) / 2)
+        descend(optimizer, loss, RATE * cosine(step, steps))
     optimizer.zero_grad()
     return generator.requires_grad_(False)

@@ -9,12 +9,11 @@ Graphs and their matrices are in ``reprobook.blocks.gossip``.
 from .algorithm import average, consensus_error, decentralized_sgd, one_round, replicate
 from .batches import node_batches
 from .modules import node_gradients, node_outputs
-from .theory import Spectrum, consensus_bound, spectrum
+from .theory import Spectrum, spectrum
 
 __all__ = [
     "Spectrum",
     "average",
-    "consensus_bound",
     "consensus_error",
     "decentralized_sgd",
     "node_batches",

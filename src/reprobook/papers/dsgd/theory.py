@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import networkx as nx
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from reprobook.blocks.gossip import as_mixing_matrix
 
-__all__ = ["Spectrum", "consensus_bound", "spectrum"]
+__all__ = ["Spectrum", "spectrum"]
 
 
 class Spectrum(NamedTuple):
@@ -47,24 +46,3 @@ def _eigenvalues(W: Tensor | nx.Graph) -> Tensor:
     matrix = matrix + torch.diag(1 - matrix.sum(1))  # undo any float32 rounding
     lam = torch.linalg.eigvalsh(matrix).flip(0)[1:].clamp(-1, 1)
     return torch.where((lam - lam.round()).abs() < 1e-12, lam.round(), lam)
-
-
-def consensus_bound(
-    quantity: float, p: float, *, lr: float, L: float, sigma2: float, zeta2: float = 0.0
-) -> float:
-    """Lemma 4's bound on the expected consensus error, valid for ``lr <= p / (5 L)``.
-
-    ``quantity`` is Q for the paper's bound, or G for the spectral-gap bound. ``L`` is
-    the smoothness constant; ``sigma2`` and ``zeta2`` bound the variance of the gradient
-    within a node and between nodes. A step size that the lemma does not cover is refused.
-    """
-    if not 0 < p <= 1:
-        raise ValueError(f"the bound needs a spectral gap in (0, 1], got p={p}")
-    if not 0 < L < math.inf:
-        raise ValueError(f"L must be positive and finite, got {L}")
-    for name, value in {"quantity": quantity, "sigma2": sigma2, "zeta2": zeta2}.items():
-        if not 0 <= value < math.inf:
-            raise ValueError(f"{name} must be finite and not negative, got {value}")
-    if not 0 <= lr <= p / (5 * L) * (1 + 1e-9):
-        raise ValueError(f"the bound needs 0 <= lr <= p / (5 L) = {p / (5 * L):.3g}, got {lr}")
-    return 3 * lr**2 * sigma2 * quantity + 24 * lr**2 * zeta2 * (1 - p) / p**2

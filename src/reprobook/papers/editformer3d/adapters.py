@@ -5,8 +5,6 @@ import copy
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from reprobook.blocks.checks import check_floats
-
 from .block import Block
 
 __all__ = ["Branch", "DualGuidance"]
@@ -20,7 +18,6 @@ class Branch(nn.Module):
 
     def __init__(self, block: Block, silent: bool = False) -> None:
         super().__init__()
-        self.width = block.width
         self.attention = copy.deepcopy(block.image_attention).requires_grad_()
         self.norm = copy.deepcopy(block.image_norm).requires_grad_()
         if silent:
@@ -29,8 +26,6 @@ class Branch(nn.Module):
 
     def forward(self, h: Tensor, features: Tensor) -> Tensor:
         """What tokens ``h`` [B, N, C] read from ``features`` [B, M, C]."""
-        check_floats("h", h, "B", "N", self.width)
-        check_floats("features", features, len(h), "M", self.width)
         return self.attention(h, self.norm(features))
 
 
@@ -46,13 +41,5 @@ class DualGuidance(nn.Module):
 
     def forward(self, h: Tensor, e: Tensor, fine: Tensor, semantic: Tensor) -> Tensor:
         """What joins self-attention, [B, N, C], for time embeddings ``e`` [B, C]."""
-        self._check(h, e, fine, semantic)
         g1, g2 = self.gates(F.silu(e))[:, None].chunk(2, -1)  # each [B, 1, C]
         return g1 * self.fine(h, fine) + g2 * self.semantic(h, semantic)
-
-    def _check(self, h: Tensor, e: Tensor, fine: Tensor, semantic: Tensor) -> None:
-        width = self.gates.in_features
-        check_floats("h", h, "B", "N", width)
-        check_floats("e", e, len(h), width)
-        check_floats("fine", fine, len(h), "M", width)
-        check_floats("semantic", semantic, len(h), "M", width)

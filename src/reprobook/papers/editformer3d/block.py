@@ -8,7 +8,7 @@ from collections.abc import Callable
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from reprobook.blocks.checks import check_counts, check_floats
+from reprobook.blocks.checks import check_counts
 from reprobook.blocks.transformer import attend
 
 __all__ = ["Attention", "Block"]
@@ -66,7 +66,6 @@ class Block(nn.Module):
         self, x: Tensor, e: Tensor, image: Tensor, addition: Addition | None = None
     ) -> tuple[Tensor, Tensor]:
         """The output for ``x`` [B, N, C], and the stream just before it reads the image."""
-        self._check(x, e, image)
         b1, s1, a1, b2, s2, a2 = self.modulation(F.silu(e))[:, None].chunk(6, -1)
         h = normalise(x) * (1 + s1) + b1
         tapped = x + a1 * self.attention(h, h)
@@ -74,8 +73,3 @@ class Block(nn.Module):
             tapped = tapped + addition(tapped, h, a1)
         x = tapped + self.image_attention(self.image_norm(tapped), image)
         return x + a2 * self.mlp(normalise(x) * (1 + s2) + b2), tapped
-
-    def _check(self, x: Tensor, e: Tensor, image: Tensor) -> None:
-        check_floats("x", x, "B", "N", self.width)
-        check_floats("e", e, len(x), self.width)
-        check_floats("image", image, len(x), "M", self.width)

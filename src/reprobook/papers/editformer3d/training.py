@@ -52,7 +52,6 @@ def _stepper(
         if matrices:
             nn.utils.clip_grad_norm_(matrices, 1.0, foreach=not loss.is_mps)
             orthogonal.step(muon * rate)
-        torch.clear_autocast_cache()  # or a caller's autocast would go on using the old weights
         return value
 
     return take_step

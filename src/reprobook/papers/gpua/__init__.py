@@ -15,7 +15,6 @@ from .alignment import Alignment, align
 from .balancing import sinkhorn
 from .encoders import Encoder
 from .features import embed_images, embed_prompts
-from .geometry import modality_gap, neighbour_overlap, orthogonality_error
 from .hubs import hinges, hubness, nearest_prototypes, refine
 from .maps import blend_identity, procrustes, ridge, targets
 from .mining import Mining, mine, mining_scores
@@ -36,10 +35,7 @@ __all__ = [
     "hubness",
     "mine",
     "mining_scores",
-    "modality_gap",
     "nearest_prototypes",
-    "neighbour_overlap",
-    "orthogonality_error",
     "procrustes",
     "refine",
     "ridge",

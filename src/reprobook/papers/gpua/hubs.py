@@ -1,13 +1,11 @@
 """Hubness, and the refinement that is meant to suppress it."""
 
-import math
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from reprobook.blocks.checks import check_counts, check_floats, check_indices
-from reprobook.blocks.descent import descend, with_gradients
+from reprobook.blocks.descent import cosine, descend, with_gradients
 from reprobook.blocks.precision import promoted
 
 from .recipes import RELEASED, Recipe
@@ -72,9 +70,9 @@ def refine(
             batch = batch + recipe.noise * torch.randn(batch.shape, generator=random).to(Q)
         if dropped:  # the loss normalises its input, so the rest needs no rescaling
             batch = batch * (torch.rand(batch.shape, generator=random) >= recipe.dropout).to(Q)
-        cosine = (1 + math.cos(math.pi * step / recipe.steps)) / 2
+        share = cosine(step, recipe.steps)
         loss = hinges(batch @ W, Y, labels[rows], recipe).mean()
-        descend(optimizer, loss, _LAST_RATE + (recipe.learning_rate - _LAST_RATE) * cosine)
+        descend(optimizer, loss, _LAST_RATE + (recipe.learning_rate - _LAST_RATE) * share)
         if recipe.orthogonal:
             with torch.no_grad():
                 W.copy_(_straighten(W))

@@ -9,7 +9,6 @@ The method needs only a function from prompts and partly masked responses to log
 """
 
 from .likelihood import Estimator, Views, log_likelihood, masked_log_p
-from .moments import all_masks, evidence_bound, exact_moments
 from .objective import unified_weights
 from .sampling import MASK, Samples, force_answers, rewind, tree_search, unmask
 
@@ -18,9 +17,6 @@ __all__ = [
     "Estimator",
     "Samples",
     "Views",
-    "all_masks",
-    "evidence_bound",
-    "exact_moments",
     "force_answers",
     "log_likelihood",
     "masked_log_p",

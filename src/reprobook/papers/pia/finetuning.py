@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from reprobook.blocks.checks import check_counts, check_numbers, check_positive
-from reprobook.blocks.descent import descend, with_gradients
+from reprobook.blocks.descent import cosine, descend, with_gradients
 from reprobook.blocks.precision import widen
 
 from .chat import Prompt, response_logits, with_persona
@@ -108,8 +108,7 @@ def finetune(
 
 def scheduled(rate: float, step: int, steps: int) -> float:
     """The rate at ``step``: it warms up for a tenth of the ``steps``, under a cosine decay."""
-    decay = (1 + math.cos(math.pi * step / steps)) / 2
-    return rate * min(1, (step + 1) / math.ceil(steps / 10)) * decay
+    return rate * min(1, (step + 1) / math.ceil(steps / 10)) * cosine(step, steps)
 
 
 def _log_p(

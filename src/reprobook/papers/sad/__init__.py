@@ -5,8 +5,6 @@ The geometry needs only a function that builds your untrained noise predictor::
     geometry = average_geometry(MyNetwork, shape=(1, 8, 8), networks=10_000)
     values, directions = spectrum(geometry)
     w_min, w_max = extreme_rotations(geometry, second_moment(images))
-
-The linear theory is in the submodule ``linear``.
 """
 
 from reprobook.blocks.samples import Sliced, sliced_wasserstein

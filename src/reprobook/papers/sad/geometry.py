@@ -11,6 +11,7 @@ from reprobook.blocks.checks import check_counts, check_fits, checked_output
 from reprobook.blocks.diffusion import alpha_bar
 from reprobook.blocks.precision import promoted
 from reprobook.blocks.samples import rows
+from reprobook.blocks.seeding import seeded
 
 from ._checks import check_symmetric
 from ._population import Factory, stacked
@@ -93,8 +94,7 @@ def average_geometry(
     """
     _check_settings(shape, networks, probe)
     weight = 1 / (1 - alpha_bar())  # 1 / σ² at each step
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         t = torch.multinomial(weight, networks, replacement=True)
         outputs = initial_outputs(factory, probe * torch.randn(networks, *shape), t)
     if not outputs.any():

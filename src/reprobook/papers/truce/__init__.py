@@ -23,7 +23,7 @@ from .reflection import Credit, Suggestion
 from .rollouts import Rollout, Turn, relay
 from .rounds import optimise
 from .search import Attempt, improve_prompts
-from .team import Agent, Edit, Rule, apply_edit, help_desk, prompt, prompt_diff
+from .team import Agent, Edit, Rule, apply_edit, help_desk, prompt_diff
 
 __all__ = [
     "Agent",
@@ -48,7 +48,6 @@ __all__ = [
     "optimise",
     "phrases",
     "play",
-    "prompt",
     "prompt_diff",
     "relay",
     "segment",

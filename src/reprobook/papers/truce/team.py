@@ -108,11 +108,6 @@ def apply_edit(team: Team, edit: Edit) -> dict[str, Agent]:
     return {**team, edit.agent: agent._replace(rules=tuple(filter(None, rules)))}
 
 
-def prompt(agent: Agent) -> str:
-    """The role and the numbered rules, as text."""
-    return "\n".join([agent.role, *(f"{n}. {rule}" for n, rule in enumerate(agent.rules, 1))])
-
-
 def prompt_diff(before: Agent, after: Agent) -> list[str]:
     """The rules removed (-) and added (+), one to a line. The order of rules has no effect."""
     removed = [f"- {rule}" for rule in before.rules if rule not in after.rules]

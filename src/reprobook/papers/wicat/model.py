@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from reprobook.blocks.checks import check_counts, check_floats, check_indices
+from reprobook.blocks.seeding import seeded
 
 from .layers import Block, Norm
 from .tokens import patchify, take, token_ids, unpatchify
@@ -35,8 +36,7 @@ class WiCAT(nn.Module):
         if width % (2 * heads):
             raise ValueError(f"width {width} must be a multiple of twice the {heads} heads")
         self.size, self.patch, self.places = size, patch, (-(-size // patch)) ** 2
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             self.tokeniser = nn.Sequential(
                 nn.Linear(patch**2, width), nn.Tanh(), nn.Linear(width, width)
             )

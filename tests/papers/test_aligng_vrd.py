@@ -10,9 +10,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 
-from reprobook.data import vrd
 from reprobook.data.store import DataUnavailable
-from reprobook.data.vrd import visual_relationships
+from reprobook.experiments.aligng import vrd
+from reprobook.experiments.aligng.vrd import visual_relationships
 
 
 def as_python_2(value):

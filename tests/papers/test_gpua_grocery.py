@@ -7,9 +7,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from reprobook.data import grocery as module
-from reprobook.data.grocery import Product, grocery
 from reprobook.data.store import DataUnavailable
+from reprobook.experiments.gpua import grocery as module
+from reprobook.experiments.gpua.grocery import Product, grocery
 
 CHOSEN = {
     "classes.csv": b"name,id,kind,kind id\nAnjou,0,Pear,0\nKiwi,1,Kiwi,1\n",

@@ -6,8 +6,6 @@ from torch.nn import functional as F
 
 from reprobook.blocks.checks import check_choice, check_counts
 
-__all__ = ["UNet", "sinusoids"]
-
 
 def sinusoids(t: Tensor, width: int) -> Tensor:
     """Features ``[B, width]`` of numbers ``t`` ``[B]``, at frequencies from 1 towards 1/10,000."""

@@ -12,8 +12,6 @@ from torch import Tensor
 from reprobook.data.sources import address
 from reprobook.data.store import Dataset, DataUnavailable
 
-__all__ = ["Annotations", "visual_relationships"]
-
 COMMIT = "f37b93737d4fcafc98f87eb2b72eb8e422e2d46e"
 PUBLISHER = f"https://raw.githubusercontent.com/GriffinLiang/vrd-dsr/{COMMIT}/data/vrd"
 FILES = {

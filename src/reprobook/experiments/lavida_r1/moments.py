@@ -12,10 +12,7 @@ from torch import Tensor
 
 from reprobook.blocks.checks import check_counts, check_floats
 from reprobook.blocks.precision import promoted
-
-from .likelihood import Estimator
-
-__all__ = ["all_masks", "evidence_bound", "exact_moments"]
+from reprobook.papers.lavida_r1.likelihood import Estimator
 
 LONGEST = 10
 NODES = 100_000  # of the midpoint rule over the masking rate

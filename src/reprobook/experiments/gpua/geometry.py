@@ -1,27 +1,10 @@
 """How much of the features' geometry a map keeps."""
 
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from reprobook.blocks.checks import check_counts, check_fits, check_floats
 from reprobook.blocks.precision import promoted
-
-__all__ = ["modality_gap", "neighbour_overlap", "orthogonality_error"]
-
-
-@promoted
-def orthogonality_error(W: Tensor) -> float:
-    """The root mean square of σ² − 1 over W's singular values σ, once their mean square is 1.
-
-    It is 0 for any multiple of an orthogonal map, since cosines ignore the scale.
-    """
-    check_floats("W", W, "d", "d_t")
-    if not W.any():
-        raise ValueError("W is all zeros")
-    gram = W @ W.T if W.shape[0] < W.shape[1] else W.T @ W
-    identity = torch.eye(len(gram), dtype=W.dtype, device=W.device)
-    return ((gram / gram.diagonal().mean() - identity).norm() / len(gram) ** 0.5).item()
 
 
 @promoted

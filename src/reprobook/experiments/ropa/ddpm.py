@@ -6,8 +6,6 @@ from torch import Tensor, nn
 
 from reprobook.data.hub import Model
 
-__all__ = ["DDPM_CIFAR10", "load_ddpm"]
-
 DDPM_CIFAR10 = Model(
     "google/ddpm-cifar10-32",
     "267b167dc01f0e4e61923ea244e8b988f84deb80",

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from reprobook.blocks.unet import UNet, sinusoids
+from reprobook.experiments.sad.unet import UNet, sinusoids
 
 
 @pytest.fixture(autouse=True)

@@ -16,8 +16,6 @@ from reprobook._files import cache_folder, write_whole
 from reprobook.data.sources import address
 from reprobook.data.store import DataUnavailable, user_folder
 
-__all__ = ["Product", "grocery"]
-
 COMMIT = "fc80ba90f803d79d0383df52c5a4ac5de99ff6fc"
 PUBLISHER = "https://github.com/marcusklasson/GroceryStoreDataset"
 COUNTS = {"train": 16, "test": 8}  # the first so many of each product in each list
