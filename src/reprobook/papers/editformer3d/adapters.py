@@ -5,6 +5,8 @@ import copy
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from reprobook.blocks.checks import check_floats
+
 from .block import Block
 
 __all__ = ["Branch", "DualGuidance"]
@@ -41,5 +43,13 @@ class DualGuidance(nn.Module):
 
     def forward(self, h: Tensor, e: Tensor, fine: Tensor, semantic: Tensor) -> Tensor:
         """What joins self-attention, [B, N, C], for time embeddings ``e`` [B, C]."""
+        self._check(h, e, fine, semantic)
         g1, g2 = self.gates(F.silu(e))[:, None].chunk(2, -1)  # each [B, 1, C]
         return g1 * self.fine(h, fine) + g2 * self.semantic(h, semantic)
+
+    def _check(self, h: Tensor, e: Tensor, fine: Tensor, semantic: Tensor) -> None:
+        width = self.gates.in_features
+        check_floats("h", h, "B", "N", width)
+        check_floats("e", e, len(h), width)
+        check_floats("fine", fine, len(h), "M", width)
+        check_floats("semantic", semantic, len(h), "M", width)
