@@ -35,7 +35,8 @@ def _verdict(chapter: Chapter, record: Record, claim: Record) -> str:
     verdict = badge(claim["verdict"], provisional=provisional(record, claim))
     if claim["kind"] == "check" and claim["verdict"] != "untested":
         verdict = "met" if claim["verdict"] == "supported" else "<b>not met</b>"
-    effect = claim.get("reason") or f"Effect {effect_text(claim)}"
+    reason = claim.get("reason") or ""
+    effect = reason[:1].upper() + reason[1:] or f"Effect {effect_text(claim)}: {claim['metric']}"
     warnings = "".join(f"<small><b>{escape(mark)}</b></small>" for mark in marks(chapter, claim))
     return (
         f'<div class="verdict"><div>{escape(claim["statement"])}'
@@ -48,6 +49,7 @@ def _verdicts(chapter: Chapter, claims: list[Record]) -> str:
     if not (claims and (record := chapter.record)):
         return ""
     legend = [LEGEND, "Provisional: no gate shows that the model learned.", chapter.caveat]
+    legend[0] *= any(claim["interval"] for claim in claims)
     legend[1] *= any(provisional(record, claim) for claim in claims)
     rows = "".join(_verdict(chapter, record, claim) for claim in claims)
     return f"{rows}<p><small>{inline(' '.join(legend))}</small></p>"
