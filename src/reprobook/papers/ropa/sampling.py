@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple
 
 import torch
@@ -13,7 +14,6 @@ from reprobook.blocks.checks import check_batch, check_counts, check_fits
 from reprobook.blocks.flow import integrate, time_grid
 from reprobook.blocks.precision import widen
 
-from ._checks import OPTIONS, check_condition, check_options, is_size
 from ._chords import chords, default_starts
 from ._meter import Meter
 from ._sliding import slide
@@ -28,6 +28,7 @@ UPDATES: dict[str, Callable[..., Tensor]] = {
     "parataa": anderson,
     "ropa": banded_newton,
 }
+OPTIONS = {"parataa": ("ridge",), "ropa": ("bandwidth", "c", "damping", "rank_one")}
 
 
 class Result(NamedTuple):
@@ -47,16 +48,25 @@ def _check(method: Any, window: int, tolerance: float, init: str, order: int, op
     if not callable(method) and method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
     check_counts(window=window)
-    if not (is_size(tolerance) or tolerance == math.inf):
+    if not (isinstance(tolerance, Real) and float(tolerance) >= 0):
         raise ValueError(f"tolerance must be a number from 0, not {tolerance!r}")
     if init not in ("extrapolate", "copy"):
         raise ValueError(f'init must be "extrapolate" or "copy", not {init!r}')
     if order not in (1, 2) or (order == 2 and method == "chords"):
         raise ValueError(f"order must be 1 or 2, and 1 for chords, not {order!r}")
     for name in options:
-        if name not in OPTIONS or OPTIONS[name][0] != method:
+        if name not in OPTIONS.get(method, ()):
             raise TypeError(f"{name} is not an option of the method {method!r}")
-    check_options(**options)
+
+
+def check_condition(condition: Tensor | None, noise: Tensor) -> Tensor | None:
+    if condition is None:
+        return None
+    if not isinstance(condition, Tensor) or condition.shape[:1] != noise.shape[:1]:
+        raise ValueError(f"condition must be a tensor with {len(noise)} rows, as noise has")
+    if not condition.isfinite().all():
+        raise ValueError("condition contains NaN or infinity")
+    return condition.to(noise.device)
 
 
 @torch.no_grad()

@@ -1,15 +1,15 @@
 """Three ways to correct a window of guessed states. None of them calls the model."""
 
 from collections.abc import Callable
+from numbers import Integral
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from reprobook.blocks.checks import check_numbers, check_positive, check_tensor
 from reprobook.blocks.precision import promoted
-
-from ._checks import check_options, check_window
 
 __all__ = ["Window", "adaptive_width", "anderson", "banded_newton", "banded_solve", "picard"]
 
@@ -45,17 +45,24 @@ def dot(a: Tensor, b: Tensor) -> Tensor:
 @promoted
 def picard(defect: Tensor) -> Tensor:
     """ParaDiGMS: correct each step's end by all the defects ``[B, K, D]`` so far."""
-    check_window(defect)
+    check_tensor("defect", defect, "B", "K", "D")
     return -defect.cumsum(dim=1)
 
 
 def anderson(w: Window, ridge: float = 1e-3) -> Tensor:
     """ParaTAA: Picard's correction, with a secant fitted on the noisier steps only."""
-    check_options(ridge=ridge)
+    check_positive(ridge=ridge)
     r = picard(w.defect)
     gamma = dot(w.dr, r).cumsum(1) / (dot(w.dr, w.dr).cumsum(1) + ridge)  # [B, K, 1]
     gamma[:, 0] = 0  # the first step is already exact
     return r - gamma * (w.dy + w.dr)
+
+
+def _check_band(defect: Tensor, kappa: Tensor, u: Tensor, width: Tensor) -> None:
+    check_tensor("defect", defect, "B", "K", "D")
+    check_tensor("kappa", kappa, *defect.shape[:2], 1)
+    check_tensor("u", u, *defect.shape)
+    check_tensor("width", width, *defect.shape[:2], 1)
 
 
 @promoted
@@ -64,7 +71,7 @@ def banded_solve(defect: Tensor, kappa: Tensor, u: Tensor, width: Tensor) -> Ten
 
     ``defect`` and ``u`` are ``[B, K, D]``; ``kappa`` and ``width`` are ``[B, K, 1]``.
     """
-    check_window(defect, kappa=kappa, u=u, width=width)
+    _check_band(defect, kappa, u, width)
     z, K = torch.zeros_like(defect), defect.shape[1]
     for lag in reversed(range(K)):  # row n takes in step j = n - lag
         rows, j = z[:, lag:], slice(K - lag)
@@ -75,9 +82,21 @@ def banded_solve(defect: Tensor, kappa: Tensor, u: Tensor, width: Tensor) -> Ten
 
 def adaptive_width(w: Window, c: float = 2.0) -> Tensor:
     """Each step's bandwidth ``[B, K, 1]``: the stiffer the step, the narrower its band."""
-    check_options(c=c)
+    check_positive(c=c)
     s = w.h * (dot(w.dv, w.dv) / (dot(w.dx, w.dx) + TINY)).sqrt()  # 0 for a new step
     return (c / s).floor().clamp(1, w.x.shape[1])
+
+
+def _check_newton(bandwidth: object, damping: float, rank_one: bool) -> None:
+    check_numbers(0, damping=damping)
+    if not isinstance(rank_one, bool):
+        raise ValueError(f"rank_one must be True or False, not {rank_one!r}")
+    steps = isinstance(bandwidth, Integral) and int(bandwidth) >= 1
+    if not (steps or callable(bandwidth) or bandwidth in ("adaptive", "reversed")):
+        raise ValueError(
+            'bandwidth must be "adaptive", "reversed", a whole number from 1 or a function, '
+            f"not {bandwidth!r}"
+        )
 
 
 def banded_newton(
@@ -88,7 +107,7 @@ def banded_newton(
     rank_one: bool = True,
 ) -> Tensor:
     """Our reconstruction of ROPA: a damped Newton correction ``[B, K, D]``."""
-    check_options(bandwidth=bandwidth, damping=damping, rank_one=rank_one)
+    _check_newton(bandwidth, damping, rank_one)
     if callable(bandwidth):
         width = bandwidth(w)
     elif bandwidth == "adaptive":
