@@ -80,14 +80,10 @@ def banded_solve(defect: Tensor, kappa: Tensor, u: Tensor, width: Tensor) -> Ten
     return z
 
 
-def adaptive_width(w: Window, c: float = 2.0) -> Tensor:
-    """Each step's bandwidth ``[B, K, 1]``: the stiffer the step, the narrower its band."""
+def check_options(
+    c: float, bandwidth: object = "adaptive", damping: float = 0, rank_one: bool = True
+) -> None:
     check_positive(c=c)
-    s = w.h * (dot(w.dv, w.dv) / (dot(w.dx, w.dx) + TINY)).sqrt()  # 0 for a new step
-    return (c / s).floor().clamp(1, w.x.shape[1])
-
-
-def _check_newton(bandwidth: object, damping: float, rank_one: bool) -> None:
     check_numbers(0, damping=damping)
     if not isinstance(rank_one, bool):
         raise ValueError(f"rank_one must be True or False, not {rank_one!r}")
@@ -99,6 +95,13 @@ def _check_newton(bandwidth: object, damping: float, rank_one: bool) -> None:
         )
 
 
+def adaptive_width(w: Window, c: float = 2.0) -> Tensor:
+    """Each step's bandwidth ``[B, K, 1]``: the stiffer the step, the narrower its band."""
+    check_options(c=c)
+    s = w.h * (dot(w.dv, w.dv) / (dot(w.dx, w.dx) + TINY)).sqrt()  # 0 for a new step
+    return (c / s).floor().clamp(1, w.x.shape[1])
+
+
 def banded_newton(
     w: Window,
     bandwidth: int | str | Callable[[Window], Tensor] = "adaptive",
@@ -107,7 +110,7 @@ def banded_newton(
     rank_one: bool = True,
 ) -> Tensor:
     """Our reconstruction of ROPA: a damped Newton correction ``[B, K, D]``."""
-    _check_newton(bandwidth, damping, rank_one)
+    check_options(c, bandwidth, damping, rank_one)
     if callable(bandwidth):
         width = bandwidth(w)
     elif bandwidth == "adaptive":

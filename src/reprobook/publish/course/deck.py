@@ -23,7 +23,7 @@ from reprobook.publish.notebook import about
 __all__: list[str] = []
 
 WIDE = 1.7  # a narrower picture stands beside its text, and not above it
-LEGEND = "Bar: 95% interval. Dots: trials. Grey: too small to matter. Right favours the claim."
+LEGEND = "Bar: 95% interval. Dots: repeats. Grey: too small to matter. Right favours the claim."
 
 
 def image(output: NotebookNode) -> str:
