@@ -166,6 +166,14 @@ def test_a_proved_refactor_keeps_the_runs_and_their_repetition(clone, cli):
     assert "mine.py changed" not in cli("status")[1]
 
 
+def test_a_larger_quick_profile_reaches_a_changed_line(clone, cli):
+    (clone / "mine.py").write_text(MINE.replace("return 0", "return 1 - 1"))
+    (clone / "notebooks/profiles").mkdir(exist_ok=True)
+    (clone / "notebooks/profiles/quick.yml").write_text("a:\n  seed: 1000000\n")
+    status, output = cli("prove")
+    assert status == 0, output
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -26,6 +26,7 @@ from reprobook.publish.runner.results import Place, checksums, read_stored
 __all__: list[str] = []
 
 MOST_COMMITS = 10
+QUICK = "notebooks/profiles/quick.yml"
 
 
 def prove(book: Book, slugs: Sequence[str]) -> int:
@@ -127,6 +128,9 @@ def _prove(job: Job, folder: Path) -> str:
     _check_scope(job, record, old)
     tell(f"{slug}: running the code of {commit[:7]} and today's at the quick profile.")
     new, modules = _as_edited(book, folder / "new"), record.get("modules", [])
+    if (new.root / QUICK).is_file():  # so that a larger quick can reach a changed line
+        (old.root / QUICK).parent.mkdir(exist_ok=True)
+        shutil.copyfile(new.root / QUICK, old.root / QUICK)
     before = changes.lines(old, slug, modules, _package(old))
     added = changes.only_in(changes.lines(book, slug, modules, _files.PACKAGE), before)
     ran_new = changes.watch(new.root, added, folder / "ran-new")
