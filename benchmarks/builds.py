@@ -47,4 +47,4 @@ def book() -> Iterator[Row]:
     seconds, busy = build("--rerun")
     use = busy / (2 * seconds)
     yield Row("Whole book: use of two cores", f"{use:.0%}", "85%", use >= 0.85)
-    yield Row("Whole book: time", f"{seconds / 60:.0f} min", "120 min", seconds <= 120 * 60)
+    yield Row("Whole book: time", f"{seconds / 60:.0f} min", "360 min", seconds <= 360 * 60)

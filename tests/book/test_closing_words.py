@@ -8,7 +8,7 @@ WRITTEN_FOR = {
         raro/imitation lavida_r1/gain pia/repairs bao/fewer dispersion/widens dcu/removed
         editformer3d/copy""",
     "opposite": """bao/score bao/price bao/timetable lavida_r1/excess sad/maximal sad/features
-        dcu/means editformer3d/plain nova/ranking raro/first""",
+        dcu/means editformer3d/plain nova/ranking raro/first orbit/pictures""",
     "no gain": "aligng/static pia/sft dcu/erased",
     "negligible": "dispersion/helps",
     "untested": "dil/usp",
