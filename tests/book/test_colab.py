@@ -8,7 +8,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from books import SLUGS, reprobook, succeed
+from books import ROOT, SLUGS, reprobook, succeed
 
 from reprobook.publish.notebook import about, outputs, read_notebook, tagged
 from reprobook.publish.runner.parameters import declared, rewritten
@@ -103,6 +103,13 @@ def test_a_chapter_runs_cold_from_git(python, repository, copies, tmp_path, slug
     shown = list(outputs(run_alone(python, notebook, tmp_path)))
     assert "verdicts" in {about(output).get("role") for output in shown}
     assert any(">Published</th>" in o.get("data", {}).get("text/html", "") for o in shown)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("book/recipes/*.ipynb")))
+def test_a_recipe_runs_cold_from_git(python, copies, tmp_path, name):
+    notebook = read_notebook(copies / f"recipe-{name}.ipynb")
+    assert not any(outputs(notebook))
+    assert any(outputs(run_alone(python, notebook, tmp_path)))
 
 
 def test_with_no_address_the_uploaded_wheel_is_installed(python, site, tmp_path):

@@ -119,5 +119,8 @@ def test_a_withheld_verdict_did_not_repeat_and_says_why(root):
     "first",
     ["It gains 1.5 points.", "Lee et al. Find it so.", "Does it help?", "A vs. B is a tie."],
 )
-def test_a_tile_takes_the_first_sentence(first):
-    assert gallery.first_sentence(f"{first} More follows. And more.") == first
+def test_a_tile_takes_whole_sentences(first):
+    text, words = f"{first} More follows. And more.", len(first.split())
+    assert gallery.opening(text, 1) == gallery.opening(text, words) == first
+    assert gallery.opening(text, words + 1) == f"{first} More follows."
+    assert gallery.opening(text, 100) == text

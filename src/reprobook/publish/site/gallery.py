@@ -12,8 +12,11 @@ from reprobook.publish.site.totals import some
 __all__: list[str] = []
 
 
-def first_sentence(text: str) -> str:
-    return re.split(r"(?<=[.?!])(?<!\bal\.)(?<!\bvs\.) (?=[A-Z“])", text)[0]
+def opening(text: str, words: int = 28) -> str:
+    """The first sentences that reach `words` words. A short one often gives only the set-up."""
+    ends = re.finditer(r"(?<=[.?!])(?<!\bal\.)(?<!\bvs\.) (?=[A-Z“])", text)
+    starts = (text[: end.start()] for end in ends)
+    return next((start for start in starts if len(start.split()) >= words), text)
 
 
 def size(chapters: Sequence[Chapter]) -> str:
@@ -35,7 +38,7 @@ def _tile(part: str, chapter: Chapter) -> str:
     line = f"<p>{question}</p>"
     if record and counted(record) and record["findings"]:
         line = (
-            f'<p class="rb-outcome">{escape(first_sentence(record["findings"]))}</p>'
+            f'<p class="rb-outcome">{escape(opening(record["findings"]))}</p>'
             f'<p class="rb-instead">{question}</p>'
         )
     return (
@@ -46,7 +49,7 @@ def _tile(part: str, chapter: Chapter) -> str:
 
 
 def gallery(parts: Mapping[str, Sequence[Chapter]]) -> str:
-    """A tile for each chapter, with one line of what it found or, failing that, its question."""
+    """A tile for each chapter, with the start of what it found or, failing that, its question."""
     tiles = "".join(_tile(part, chapter) for part, own in parts.items() for chapter in own)
     return block(f'{SWITCH}<div class="rb-tiles" data-pagefind-ignore>{tiles}</div>', "rb-front")
 
