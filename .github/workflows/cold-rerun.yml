@@ -48,7 +48,7 @@ jobs:
 
   colab-and-installed-use:
     runs-on: ubuntu-latest
-    timeout-minutes: 180
+    timeout-minutes: 350
     env:
       REPROBOOK_CHROMIUM: /usr/bin/google-chrome # the runner's chromium has no usable sandbox
     steps:

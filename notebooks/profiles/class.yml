@@ -1,4 +1,4 @@
-# Colab and lectures: the published models with fewer seeds or items, about 2 minutes a chapter.
+# Colab and lectures: fewer seeds, steps or items, for about 4 minutes a chapter.
 dispersion:
   sizes: 1
   seeds: 3
