@@ -109,8 +109,8 @@ bao:
   held_out: 16
 wicat:
   seeds: 1
-  trials: 8
-  frames: 3
+  trials: 16
+  frames: 6
   width: 16
   layers: 1
   steps: 4

@@ -51,12 +51,12 @@ def download(page, link):
     return response
 
 
-def test_a_tile_has_the_name_one_finding_and_only_the_papers_headlines(page, go):
+def test_a_tile_has_the_name_its_findings_and_only_the_papers_headlines(page, go):
     go("book/index.html")
     alpha, beta, gamma = page.locator(".rb-paper-tile").all()
     assert texts(alpha, "b, p") == [
         "WideNet",
-        "Wide layers help.",
+        "Wide layers help. Deep ones hurt <script>alert(1)</script>, unlike in the paper.",
         "The paper's claims 1 supported 1 opposite (did not repeat) 1 no gain",
     ]
     assert texts(beta, ".rb-tally")[0].startswith("On our reconstruction 1 supported")

@@ -121,6 +121,7 @@ def test_finished_runs_are_kept_with_their_cost(tmp_path):
 
 CELL = """
 import functools, torch
+from reprobook.data.fashion_mnist import fashion_mnist
 from reprobook.data.mnist import mnist_5k
 scale, data, unused = 2, torch.zeros(3), 0
 class Net(torch.nn.Module):
@@ -162,7 +163,7 @@ def test_the_key_sees_through_wraps_and_into_a_readers_module(tmp_path, monkeypa
 def test_the_key_ignores_the_rest():
     key = key_of(CELL)
     assert key_of("\n# moved down\n" + CELL.replace("), 0", "), 1")) == key
-    assert {"store.py", "mnist.py"} & {file.name for file in key.files} == {"store.py"}
+    assert {"store.py", "fashion_mnist.py"} & {file.name for file in key.files} == {"store.py"}
     inside = "def run():\n    from reprobook.data import mnist"
     assert "mnist.py" in {file.name for file in key_of(inside).files}
 

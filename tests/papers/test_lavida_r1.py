@@ -7,11 +7,10 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from reprobook.experiments.lavida_r1 import moments
-from reprobook.experiments.lavida_r1.moments import all_masks, exact_moments
+from reprobook.experiments.lavida_r1.moments import all_masks, evidence_bound, exact_moments
 from reprobook.papers.lavida_r1 import (
     MASK,
     Estimator,
-    evidence_bound,
     force_answers,
     likelihood,
     log_likelihood,
