@@ -1,6 +1,7 @@
 """What every chapter must satisfy, and a run of each at the quick profile."""
 
 import re
+from symtable import symtable
 
 import pytest
 from books import ROOT, SLUGS, read_json, reprobook, snapshot
@@ -41,6 +42,26 @@ def test_its_parameters_are_used_bounded_and_valid_in_every_profile(slug):
         if {int, float} & set(map(type, values)):
             bounded = re.search(r"\bin [\[(][^,]+, *-?[\d.e]+[\])]|one of", parameter.comment)
             assert bounded, f"{name} has no finite upper bound"
+
+
+def globals_in(scope):
+    own = {symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global()}
+    return own.union(*map(globals_in, scope.get_children()))
+
+
+def test_no_later_cell_rebinds_what_a_live_panel_reads(slug):
+    """A reader moves the controls after "Run all"."""
+    cells = [cell.source for cell in code_cells(read_notebook(BOOK.notebook(slug)))]
+    scopes = [symtable(source, slug, "exec") for source in cells]
+    panels = [(i, name) for i, s in enumerate(cells) for name in re.findall(r"panel\(\s*(\w+)", s)]
+    assert panels
+    for i, name in panels:
+        defined = {f.get_name(): f for scope in scopes[: i + 1] for f in scope.get_children()}
+        read = {name}
+        while called := read & defined.keys():
+            read = read.union(*(globals_in(defined.pop(function)) for function in called))
+        later = {s.get_name() for t in scopes[i + 1 :] for s in t.get_symbols() if s.is_assigned()}
+        assert not read & later
 
 
 def test_the_committed_notebook_is_clean_and_described(slug):
