@@ -46,7 +46,7 @@ def python(tmp_path_factory):
     if not (conda := shutil.which("micromamba") or shutil.which("conda")):
         pytest.fail("imitating Colab needs micromamba or conda, for Python 3.13 and a CPU torch")
     create = [conda, "create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge"]
-    create += ["--prefix", folder, "python=3.13", "pip"]
+    create += ["--prefix", folder, "python=3.13", "pip", "torchvision=*=cpu*"]
     major, minor = map(int, TORCH.removeprefix("torch==").split(".")[:2])
     nearest = (f"pytorch-cpu={major}.{minor + step}" for step in (0, -1, 1))
     assert any(subprocess.call([*create, torch]) == 0 for torch in nearest)
