@@ -24,28 +24,21 @@ def transformer(width=8):
     return TokenTransformer(vocabulary=5, context=9, width=width, layers=1, heads=1)
 
 
-def entropy(p, q):
-    return nova.predictive_entropy(p)
-
-
-def token_scores(p, q):
-    return torch.stack([*tele_lens.token_scores(p, MASK).values()])
-
-
-@pytest.mark.parametrize("function", [dcu.distillation, entropy, token_scores])
+@pytest.mark.parametrize(
+    "function",
+    [
+        dcu.distillation,
+        lambda p, q: nova.predictive_entropy(p),
+        lambda p, q: torch.stack([*tele_lens.token_scores(p, MASK).values()]),
+    ],
+)
 def test_a_banned_token_is_as_good_as_absent(function):
     logits = randn(2, 2, 3, 5).requires_grad_()
     found, right = function(*F.pad(logits, (0, 2), value=-math.inf)), function(*logits)
     assert_close(found, right)
     assert_close(*(torch.autograd.grad(value.sum(), logits) for value in (found, right)))
-
-
-def test_banning_every_token_gives_no_number():
-    banned = torch.full((2, 2, 3, 5), -math.inf)
-    for function in (entropy, token_scores):
-        with pytest.raises(ValueError, match="bans every token"):
-            function(*banned)
-    assert dcu.distillation(*banned).isnan().all()
+    with pytest.raises(ValueError, match="bans every token"):
+        function(*torch.full_like(logits, -math.inf))
 
 
 def test_padding_may_be_nan_and_a_score_infinite():

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from reprobook.blocks.checks import check_numbers, check_positive, check_shape
+from reprobook.blocks.checks import check_logits, check_numbers, check_positive
 from reprobook.blocks.descent import with_gradients
 from reprobook.blocks.precision import promoted
 
@@ -20,7 +20,7 @@ __all__ = ["distillation", "learn_task"]
 @promoted
 def distillation(student: Tensor, teacher: Tensor, temperature: float = 2.0) -> Tensor:
     """Each client's mean cross-entropy ``[n]`` between softened logits ``[n, B, K]``."""
-    check_shape("teacher", teacher, *student.shape)
+    check_logits("teacher", teacher, *student.shape)
     target = (teacher.detach() / temperature).softmax(-1)
     log_q = (student / temperature).log_softmax(-1).where(target > 0, 0)  # 0 log 0 = 0
     return -(target * log_q).sum(-1).mean(-1)
